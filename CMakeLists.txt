@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.25)
+project(weft VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "A work-stealing task runtime for C++20")
+
+option(WEFT_BUILD_TESTS "Build weft's tests" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_EXAMPLES "Build weft's examples" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_BENCH "Build weft's benchmarks" OFF)
+option(WEFT_WARNINGS_AS_ERRORS "Fail the build of weft's own targets on a warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+find_package(Threads REQUIRED)
+find_package(TBB 2021.8 CONFIG REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS context fiber)
+
+include(GNUInstallDirs)
+include(cmake/modules.cmake)
+
+add_subdirectory(pool)
+add_subdirectory(fibers)
+add_subdirectory(scope)
+add_subdirectory(supervise)
+weft_add_library(pool fibers scope supervise)
+
+if(WEFT_BUILD_TESTS)
+  enable_testing()
+endif()
+if(WEFT_BUILD_EXAMPLES)
+  add_subdirectory(docs/examples)
+endif()
+if(WEFT_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()
+if(WEFT_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()

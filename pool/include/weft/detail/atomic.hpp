@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+
+// Weak, so that one build of the library serves programs with and without ThreadSanitizer.
+extern "C" [[gnu::weak]] void weft_tsan_acquire(const void* address) noexcept __asm__("__tsan_acquire");
+extern "C" [[gnu::weak]] void weft_tsan_release(const void* address) noexcept __asm__("__tsan_release");
+
+namespace weft::detail {
+
+inline constexpr auto relaxed = std::memory_order_relaxed;
+inline constexpr auto acquire = std::memory_order_acquire;
+inline constexpr auto release = std::memory_order_release;
+inline constexpr auto acq_rel = std::memory_order_acq_rel;
+inline constexpr auto seq_cst = std::memory_order_seq_cst;
+
+/// Tells ThreadSanitizer that what follows happens after every `announce_release` of `address` so far.
+[[gnu::always_inline]] inline void announce_acquire(const void* address) noexcept {
+  if (weft_tsan_acquire != nullptr) [[unlikely]]
+    weft_tsan_acquire(address);
+}
+
+[[gnu::always_inline]] inline void announce_release(const void* address) noexcept {
+  if (weft_tsan_release != nullptr) [[unlikely]]
+    weft_tsan_release(address);
+}
+
+/// A `std::atomic` whose ordering ThreadSanitizer sees even in code compiled without it, as the library is.
+/// Every atomic through which the library hands data to another thread is one of these.
+template <class T>
+class atomic {
+ public:
+  constexpr atomic(T initial = T{}) noexcept : value_(initial) {}
+
+  [[gnu::always_inline]] T load(std::memory_order order = seq_cst) const noexcept {
+    return after(order, value_.load(order));
+  }
+  [[gnu::always_inline]] void store(T value, std::memory_order order = seq_cst) noexcept {
+    before(order).store(value, order);
+  }
+  [[gnu::always_inline]] T exchange(T value, std::memory_order order = seq_cst) noexcept {
+    return after(order, before(order).exchange(value, order));
+  }
+  [[gnu::always_inline]] bool compare_exchange(T& expected, T value, std::memory_order order = seq_cst) noexcept {
+    return after(order, before(order).compare_exchange_strong(expected, value, order));
+  }
+  [[gnu::always_inline]] T fetch_add(T amount, std::memory_order order = seq_cst) noexcept {
+    return after(order, before(order).fetch_add(amount, order));
+  }
+  [[gnu::always_inline]] T fetch_sub(T amount, std::memory_order order = seq_cst) noexcept {
+    return after(order, before(order).fetch_sub(amount, order));
+  }
+
+ private:
+  [[gnu::always_inline]] std::atomic<T>& before(std::memory_order order) noexcept {
+    if (order != relaxed && order != acquire) announce_release(this);
+    return value_;
+  }
+  template <class Result>
+  [[gnu::always_inline]] Result after(std::memory_order order, Result result) const noexcept {
+    if (order != relaxed && order != release) announce_acquire(this);
+    return result;
+  }
+
+  std::atomic<T> value_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <exception>
+#include <source_location>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace weft {
+
+/// Thrown at a cancellation point once the surrounding work has been cancelled.
+/// It is not a `std::exception`, so handlers for errors let it pass. If it is swallowed, the next point throws again.
+struct cancelled {};
+
+/// A call broke one of weft's rules. The message names the operation, the task, the line and the remedy.
+class usage_error : public std::logic_error {
+ public:
+  using std::logic_error::logic_error;
+};
+
+/// Thrown by `timeout` when its own deadline cut its body short.
+class timed_out : public std::exception {
+ public:
+  [[nodiscard]] const char* what() const noexcept override { return "weft: the deadline passed"; }
+};
+
+namespace detail {
+
+/// Throws the `usage_error` for `operation`, called at `site` by the current task. `problem` includes the remedy.
+[[noreturn]] void refuse(std::string_view operation, std::string_view problem, std::source_location site = {});
+
+/// The text of any exception: `what()`, or the name of its type.
+[[nodiscard]] std::string describe(const std::exception_ptr& failure);
+
+/// `file.cpp:41`, or nothing for an empty location.
+[[nodiscard]] std::string describe(std::source_location site);
+
+/// `text` with control characters escaped, so that it cannot forge a line or drive a terminal.
+[[nodiscard]] std::string printable(std::string_view text);
+
+}  // namespace detail
+}  // namespace weft
