@@ -26,6 +26,11 @@ class timed_out : public std::exception {
 
 namespace detail {
 
+[[noreturn, gnu::cold]] inline void throw_cancelled() { throw cancelled{}; }
+
+/// Whether `failure` is a `cancelled`. It does not rethrow, so it is cheap.
+[[nodiscard]] bool is_cancellation(const std::exception_ptr& failure) noexcept;
+
 /// Throws the `usage_error` for `operation`, called at `site` by the current task. `problem` includes the remedy.
 [[noreturn]] void refuse(std::string_view operation, std::string_view problem, std::source_location site = {});
 

@@ -1,0 +1,165 @@
+#include "fork_stack.hpp"
+
+#include <linux/membarrier.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <mutex>
+#include <new>
+
+#include "pool.hpp"
+#include "process.hpp"
+
+namespace weft::detail {
+namespace {
+
+// The attention bits of `gate`, above every address.
+constexpr std::uintptr_t wake_helper = std::uintptr_t{1} << 63;
+constexpr std::uintptr_t answer_thief = std::uintptr_t{1} << 62;
+constexpr std::uintptr_t always_fence = std::uintptr_t{1} << 61;  // stays set, where membarrier is refused
+constexpr std::uintptr_t address_bits = always_fence - 1;
+
+/// An owner that is forking answers well within this, and `membarrier` costs about as much.
+constexpr std::int64_t answer_patience = 1000;
+
+bool membarrier(int command) noexcept {
+  const scoped_value<int> keep_errno(errno, 0);
+  return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+// Registering waits for a grace period of the kernel's, some milliseconds, unless the process has only one thread.
+// So it is done when the library is loaded. A child of `fork()` inherits it.
+const bool membarrier_registered = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+
+fork** map_slots() {
+  void* const memory = mmap(nullptr, fork_stack::capacity * sizeof(fork*), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  return static_cast<fork**>(memory);
+}
+
+}  // namespace
+
+bool fence_all_threads() noexcept { return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED); }
+
+fork_range fork_range::from_here() noexcept {
+  fork_stack& own = fork_stack::of_this_thread();
+  return {&own, own.top.load(relaxed)};
+}
+
+fork_stack::fork_stack() : slots_(map_slots()), generation_(process_generation()) {
+  const bool refused = !membarrier_registered || !membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+  top.store(slots_, relaxed);
+  gate.store(reinterpret_cast<std::uintptr_t>(slots_) | (refused ? always_fence : 0), relaxed);
+}
+
+thread_slots<fork_stack>& fork_stack::all() { return per_process<thread_slots<fork_stack>>(); }
+
+bool fork_stack::is_of_this_process() const noexcept { return generation_ == process_generation(); }
+
+bool fork_stack::serves(const pool& workers) const noexcept { return pool_id_.load(relaxed) == workers.id(); }
+
+fork** fork_stack::bottom() const noexcept {
+  return reinterpret_cast<fork**>(gate.load(relaxed) & address_bits);  // NOLINT(performance-no-int-to-ptr)
+}
+
+bool fork_stack::offers(fork** base) const noexcept {
+  fork** const oldest = bottom();
+  return std::greater_equal<>{}(oldest, base) && oldest < top.load(relaxed);
+}
+
+void fork_stack::open(pool& workers) noexcept {
+  workers_ = &workers;
+  if (serves(workers)) [[likely]]
+    return;
+  pool_id_.store(workers.id());
+  arm();
+}
+
+bool fork_stack::arm() noexcept {
+  return (gate.load() & wake_helper) == 0 && (gate.fetch_or(wake_helper) & wake_helper) == 0;
+}
+
+void fork_stack::attend() noexcept {
+  std::uintptr_t asked = gate.load(relaxed);
+  if ((asked & always_fence) != 0) {
+    if (!owner_fences_.load(relaxed)) owner_fences_.store(true, release);
+    // A read-modify-write of the word that thieves also modify orders this thread with each of them.
+    asked = gate.fetch_add(0);
+  }
+  if ((asked & answer_thief) != 0) {
+    gate.fetch_and(~answer_thief);
+    // Having read the request, this thread sees its claim; having read the answer, the thief sees `top`.
+    answer_.store(request_.load(acquire), release);
+  }
+  if ((asked & wake_helper) != 0) {
+    gate.fetch_and(~wake_helper);
+    workers_->offer_forks(is_guest());
+  }
+}
+
+theft* fork_stack::resolve_pop(fork** slot) noexcept {
+  attend();
+  if (bottom() <= slot) return nullptr;
+  const std::lock_guard hold(lock_);
+  if (bottom() <= slot) return nullptr;
+  top.store(slot + 1, release);
+  return (*slot)->stolen;
+}
+
+void fork_stack::forget_stolen(fork** slot) noexcept {
+  const std::lock_guard hold(lock_);
+  top.store(slot, release);
+  gate.fetch_sub(sizeof(fork*));
+}
+
+bool fork_stack::synchronise_with_owner() noexcept {
+  const std::uint64_t request = request_.load(relaxed) + 1;
+  request_.store(request, release);
+  gate.fetch_or(answer_thief);
+  for (const std::int64_t start = ticks(); ticks() - start < answer_patience; cpu_relax()) {
+    if (answer_.load(acquire) == request) return true;
+  }
+  if (fence_all_threads()) return true;
+  // The process has forbidden membarrier since this stack was made. Until the owner notices, nothing can be stolen.
+  gate.fetch_or(always_fence);
+  return false;
+}
+
+theft* fork_stack::steal(fork** base, function_ref<bool()> still_wanted) noexcept {
+  if (!offers(base)) return nullptr;
+  std::unique_ptr<theft> taken(new (std::nothrow) theft);
+  const std::unique_lock hold(lock_, std::try_to_lock);
+  if (taken == nullptr || !hold.owns_lock() || !offers(base)) return nullptr;
+
+  const bool owner_fences = owner_fences_.load(acquire);
+  fork** const oldest = bottom();
+  gate.fetch_add(sizeof(fork*));
+  if (!(owner_fences || synchronise_with_owner()) || top.load(acquire) <= oldest || !still_wanted()) {
+    gate.fetch_sub(sizeof(fork*));
+    return nullptr;
+  }
+  announce_acquire(&top);
+  taken->loot = *oldest;
+  taken->origin = taken->loot->origin;
+  taken->descendants = fork_range::from_here();
+  taken->loot->stolen = taken.get();
+  return taken.release();
+}
+
+void run_theft(theft& stolen) noexcept {
+  fork_stack::of_this_thread().workers()->count_steal();
+  stolen.context.attach_within(*stolen.origin);
+  try {
+    const scoped_value inside(this_thread.current, &stolen.context);
+    if (stolen.context.is_cancelled()) throw_cancelled();
+    stolen.loot->run(*stolen.loot);
+  } catch (...) {
+    stolen.failure = std::current_exception();
+  }
+  stolen.done.raise();
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,78 @@
+#include "onetbb.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/task.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <weft/detail/atomic.hpp>
+
+#include "os_thread.hpp"
+#include "process.hpp"
+
+namespace weft::detail {
+namespace {
+
+using tbb::global_control;
+
+/// oneTBB's process-wide settings. They are only ever raised, and a lower limit of the application's wins.
+class shared_limits {
+ public:
+  /// Returns how many workers an arena can count on, which is at least one.
+  std::size_t allow(std::size_t workers) {
+    const std::lock_guard hold(lock_);
+    // oneTBB counts one thread of the application's, but a fiber thread does no pool work.
+    const std::size_t wanted = workers + 1;
+    if (wanted > asked_ && wanted > global_control::active_value(global_control::max_allowed_parallelism)) {
+      // Of several controls the lowest counts, so the old one must go.
+      parallelism_ = std::make_unique<global_control>(global_control::max_allowed_parallelism, wanted);
+      asked_ = wanted;
+    }
+    const std::size_t allowed = global_control::active_value(global_control::max_allowed_parallelism);
+    return std::max<std::size_t>(std::min(wanted, allowed) - 1, 1);
+  }
+
+ private:
+  global_control stack_{global_control::thread_stack_size, thread_stack_size};
+  std::mutex lock_;
+  std::unique_ptr<global_control> parallelism_;
+  std::size_t asked_ = 0;
+};
+
+tbb::task_arena::priority translate(priority urgency) {
+  if (urgency == priority::normal) return tbb::task_arena::priority::normal;
+  return urgency == priority::low ? tbb::task_arena::priority::low : tbb::task_arena::priority::high;
+}
+
+}  // namespace
+
+struct arena::state {
+  tbb::task_arena workers;
+};
+
+arena::arena(std::size_t threads, priority urgency) {
+  if (process_generation() != 0) return;  // oneTBB does not survive fork()
+  // Even a runtime without workers comes here, because their stack size is fixed by the first use of oneTBB.
+  auto& limits = per_process<shared_limits>();
+  if (threads == 0) return;
+  state_ = std::make_unique<state>();
+  state_->workers.initialize(static_cast<int>(limits.allow(threads)), 0, translate(urgency));
+}
+
+arena::~arena() = default;
+
+void arena::enqueue(void (*entry)(void*) noexcept, void* argument) {
+  announce_release(argument);
+  state_->workers.enqueue([entry, argument] {
+    announce_acquire(argument);
+    entry(argument);
+  });
+}
+
+void run_isolated(function_ref<void()> body) { tbb::this_task_arena::isolate(body); }
+
+bool inside_onetbb() noexcept { return tbb::task::current_context() != nullptr; }
+
+}  // namespace weft::detail

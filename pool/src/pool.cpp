@@ -1,0 +1,240 @@
+#include "pool.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <bit>
+#include <mutex>
+#include <optional>
+
+#include "fork_stack.hpp"
+#include "patience.hpp"
+#include "process.hpp"
+
+namespace weft::detail {
+namespace {
+
+/// How long a helper without work goes on looking. Starting another costs the forking thread a few microseconds.
+constexpr std::int64_t lingering = 200'000;
+
+/// oneTBB moves a worker to an arena of higher priority only between tasks, so a helper returns to it this often.
+constexpr std::int64_t time_slice = 1'000'000;
+
+std::uint64_t next_number() noexcept {
+  static constinit atomic<std::uint64_t> last{0};
+  return last.fetch_add(1, relaxed) + 1;
+}
+
+std::size_t number_of_this_thread() noexcept {
+  thread_local const std::size_t number = next_number();
+  return number;
+}
+
+}  // namespace
+
+/// One time slice of a helper, which begins and ends as a searcher.
+class pool::helper {
+ public:
+  explicit helper(pool& owner) noexcept : pool_(owner) {
+    try {
+      section_.emplace(pool_);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it can still run jobs, which must not wait
+    }
+  }
+
+  /// Returns true if the slice ended while there was work, and false if there is none.
+  bool work() noexcept {
+    look_pacer pacer;
+    for (std::int64_t idle_since = ticks(); !pool_.stopping_.load(relaxed);) {
+      const std::int64_t start = ticks();
+      const bool tried = run_jobs() || steal_fork();
+      const std::int64_t now = ticks();
+      if (tried && pacer.record(now - start)) {
+        if (now > slice_end_) return true;
+        idle_since = now;
+        continue;
+      }
+      if (now - idle_since > lingering) break;
+      // More searchers look less often each, so that an owner is disturbed no more than by one.
+      const std::int64_t next_look = now + (pacer.interval() * pool_.census_.load(relaxed).searching);
+      sched_yield();
+      while (ticks() < next_look) cpu_relax();
+    }
+    return false;
+  }
+
+ private:
+  bool become_busy(std::size_t seats) noexcept {
+    return pool_.change_census([&](census& now) { return now.busy() < seats && (--now.searching, true); });
+  }
+
+  void become_searcher() noexcept {
+    pool_.change_census([](census& now) { return ++now.searching, true; });
+  }
+
+  bool run_jobs() noexcept {
+    drainer visit;
+    if (!pool_.find_queue([&](job_queue& queue) { return visit.try_join(queue); })) return false;
+    become_busy(pool_.size_);
+    if (section_) fork_stack::of_this_thread().set_guest(false);
+    pool_.hand_over_search(true);
+    // The clock is read after 1, 2, 4 and then every 64 jobs, which suits long jobs and tiny ones.
+    visit.drain([&, ran = 0U]() mutable {
+      ++ran;
+      return (std::has_single_bit(ran) || ran % 64 == 0) && ticks() > slice_end_;
+    });
+    become_searcher();
+    return true;
+  }
+
+  bool steal_fork() noexcept {
+    if (!section_) return false;
+    fork_stack& own = fork_stack::of_this_thread();
+    bool tried = false;
+    theft* stolen = nullptr;
+    fork_stack::all().find_if([&](fork_stack& victim) {
+      if (!victim.serves(pool_) || pool_.census_.load(relaxed).busy() >= pool_.seats(victim.is_guest())) return false;
+      if (!victim.offers()) return false;
+      tried = true;
+      stolen = victim.steal(nullptr, [&] {
+        own.set_guest(victim.is_guest());
+        return victim.serves(pool_) && become_busy(pool_.seats(own.is_guest()));
+      });
+      return stolen != nullptr;
+    });
+    if (stolen == nullptr) return tried;
+    // Where one fork was, more are likely. Starting two helpers makes their number grow exponentially.
+    const std::size_t seats = pool_.seats(own.is_guest());
+    if (pool_.start_helper(seats)) {
+      pool_.start_helper(seats, 2);
+    } else {
+      pool_.hand_over_search(false);
+    }
+    run_theft(*stolen);
+    become_searcher();
+    return true;
+  }
+
+  pool& pool_;
+  std::optional<fork_section> section_;
+  std::int64_t slice_end_ = ticks() + time_slice;
+};
+
+pool::pool(std::size_t threads, priority urgency, ref<reporter> reports)
+    : size_(process_generation() == 0 ? threads : 0),
+      id_(next_number()),
+      generation_(process_generation()),
+      reports_(std::move(reports)),
+      lists_(std::max<std::size_t>(size_, 1)),
+      arena_(size_, urgency) {}
+
+bool pool::is_of_this_process() const noexcept { return generation_ == process_generation(); }
+
+bool pool::all_busy() const noexcept { return census_.load(relaxed).busy() >= size_; }
+
+queue_list& pool::list_for_this_thread() noexcept { return lists_[number_of_this_thread() % lists_.size()]; }
+
+bool pool::change_census(function_ref<bool(census&)> change) noexcept {
+  for (census seen = census_.load();;) {
+    census wanted = seen;
+    if (!change(wanted)) return false;
+    if (census_.compare_exchange(seen, wanted)) return true;
+  }
+}
+
+bool pool::start_helper(std::size_t seats, std::uint32_t most_searching) noexcept {
+  const bool seated = change_census([&](census& now) {
+    return now.searching < most_searching && now.helpers < seats && (++now.helpers, ++now.searching, true);
+  });
+  if (seated) {
+    intrusive_ptr_add_ref(this);
+    enqueue_helper();
+  }
+  return seated;
+}
+
+void pool::enqueue_helper() noexcept {
+  const auto serve = [](void* argument) noexcept {
+    pool& self = *static_cast<pool*>(argument);
+    if (self.without_threads_.load(relaxed)) self.without_threads_.store(false);
+    bool more = false;
+    run_isolated([&] { more = helper(self).work(); });
+    if (more) return self.enqueue_helper();
+    self.change_census([](census& now) { return --now.helpers, --now.searching, true; });
+    self.hand_over_search(true);
+    intrusive_ptr_release(&self);
+  };
+  if (!is_of_this_process()) return;
+  try {
+    arena_.enqueue(serve, this);
+  } catch (...) {
+    // oneTBB may have queued the task all the same, so the helper stays counted. If it ever runs, all is well again.
+    lose_threads(std::current_exception());
+  }
+}
+
+void pool::lose_threads(const std::exception_ptr& why) noexcept {
+  if (without_threads_.exchange(true)) return;
+  reports_->send([&] {
+    return report{.task = "(pool)",
+                  .message = "oneTBB cannot start a thread, so sync work runs where it is started: " + describe(why),
+                  .cause = why};
+  });
+  // Other threads may have queued jobs in the belief that a helper was coming.
+  as_temporary_helper(*this, [&](bool /*can_steal*/) {
+    for (;;) {
+      drainer visit;
+      if (!find_queue([&](job_queue& queue) { return visit.try_join(queue); })) return;
+      visit.drain([] { return false; });
+    }
+  });
+}
+
+bool pool::offer_jobs() noexcept {
+  if (const census now = census_.load(); now.searching == 0 && now.helpers < size_) start_helper(size_);
+  return !without_threads_.load() && is_of_this_process();
+}
+
+void pool::hand_over_search(bool arm_stacks) noexcept {
+  if (const census now = census_.load(); now.searching != 0 || now.helpers >= size_) return;
+  if (stopping_.load(relaxed)) return;
+  thread_slots<fork_stack>& stacks = fork_stack::all();
+  if (arm_stacks) {
+    bool armed_another = false;
+    stacks.for_each([&](fork_stack& stack) {
+      if (stack.serves(*this) && stack.arm() && &stack != this_thread.forks) armed_another = true;
+    });
+    // After the fence, each owner has either made its fork visible or will see that it is armed.
+    if (armed_another) fence_all_threads();
+  }
+  if (find_queue([](job_queue& queue) { return queue.wants_drainer(); })) {
+    start_helper(size_);
+    return;
+  }
+  stacks.find_if([&](fork_stack& stack) {
+    return stack.serves(*this) && stack.offers() && start_helper(seats(stack.is_guest()));
+  });
+}
+
+bool pool::find_queue(function_ref<bool(job_queue&)> accept) noexcept {
+  // Each search starts one list further on, so that no list starves the others.
+  thread_local std::size_t turn = number_of_this_thread();
+  for (std::size_t remaining = lists_.size(); remaining != 0; --remaining) {
+    queue_list& list = lists_[++turn % lists_.size()];
+    if (list.size.load() == 0) continue;
+    const std::lock_guard hold(list.lock);
+    if (std::ranges::any_of(list.queues, accept)) return true;
+  }
+  return false;
+}
+
+std::size_t pool::waiting_jobs() noexcept {
+  std::size_t count = 0;
+  std::ignore = find_queue([&](job_queue& queue) {
+    count += queue.waiting_jobs();
+    return false;
+  });
+  return count;
+}
+
+}  // namespace weft::detail
