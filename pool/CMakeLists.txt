@@ -13,8 +13,13 @@ weft_add_module(pool
     src/os_thread.cpp
     src/pool.cpp
     src/process.cpp
+    src/rearrange.cpp
     src/region.cpp
     src/report.cpp
+    src/scratch.cpp
+    src/search.cpp
+    src/sorting_network.cpp
+    src/strand.cpp
     src/watchdog.cpp
   UNINSTRUMENTED src/onetbb.cpp
   USES TBB::tbb Threads::Threads)

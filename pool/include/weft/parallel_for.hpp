@@ -1,29 +1,44 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
+#include <type_traits>
 
 #include <weft/detail/split.hpp>
 
 namespace weft {
 
-/// Calls `body(begin, end)` on pieces that together cover `[first, last)` once, in parallel where threads are free.
-/// weft chooses the pieces by timing them. The indices have the bounds' common type; reversed bounds are empty.
+/// Calls `body(i)` for each integer of `[first, last)`, in parallel where threads are free. There is no grain size to
+/// choose. The index has the bounds' common type; reversed bounds are empty.
 ///
-/// May be called anywhere. The body is sync code. It throws the failure of the lowest piece, or `cancelled`, once
-/// every call has ended. It is a cancellation point, and never returns normally with work left undone.
-template <detail::index First, detail::index Last, class Body>
-void parallel_for_chunks(First first, Last last, Body&& body) {
-  const detail::index_range indices(first, last, "parallel_for");
-  detail::for_pieces(indices.size(),
-                     [&](std::uint64_t begin, std::uint64_t end) { body(indices[begin], indices[end]); });
-}
-
-/// Calls `body(i)` for each integer of `[first, last)`, in parallel where threads are free.
-/// It ends as `parallel_for_chunks` does.
+/// May be called anywhere. The body is sync code. If calls throw, the caller gets the lowest index's exception: lower
+/// indices finish, higher ones are cancelled, and all calls have ended first. It is a cancellation point, and never
+/// returns normally with work left undone.
 template <detail::index First, detail::index Last, class Body>
 void parallel_for(First first, Last last, Body&& body) {
-  parallel_for_chunks(first, last, [&](auto begin, auto end) {
-    for (auto i = begin; i < end; ++i) body(decltype(i){i});
+  using index = std::common_type_t<First, Last>;
+  static_assert(std::invocable<Body&, index>,
+                "weft: the body of parallel_for takes one index and cannot pause. For pausing work use with_scope.");
+  const detail::index_range indices(first, last, "parallel_for");
+  detail::loop whole(indices.size());
+  detail::for_blocks(whole, indices.size(), [indices, &body](std::uint64_t begin, std::uint64_t end) {
+    indices.for_each(begin, end, body);
+    return true;
+  });
+}
+
+/// Calls `body(begin, end)` on chunks that together cover `[first, last)` once, for bodies that set something up for
+/// each chunk. weft chooses the chunks by timing them, so they differ between runs, and none is empty.
+///
+/// May be called anywhere, and ends as `parallel_for` does.
+template <detail::index First, detail::index Last, class Body>
+void parallel_for_chunks(First first, Last last, Body&& body) {
+  using index = std::common_type_t<First, Last>;
+  static_assert(std::invocable<Body&, index, index>,
+                "weft: the body of parallel_for_chunks takes two indices, begin and end, and cannot pause.");
+  const detail::index_range indices(first, last, "parallel_for_chunks");
+  detail::for_chunks(indices.size(), [indices, &body](std::uint64_t begin, std::uint64_t end) {
+    static_cast<void>(body(indices[begin], indices[end]));
   });
 }
 

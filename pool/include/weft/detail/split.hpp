@@ -1,6 +1,9 @@
 #pragma once
 
 // Lazy splitting of an index range, on which every loop is built.
+//
+// A range is halved until a piece takes a few microseconds. While a piece runs, all that lies to its right is in
+// latent forks, the farthest half in the oldest. A thread with no fork on offer halves even a small piece.
 
 #include <algorithm>
 #include <concepts>
@@ -8,78 +11,118 @@
 #include <type_traits>
 #include <utility>
 
-#include <weft/detail/cpu.hpp>
-#include <weft/detail/fork.hpp>
+#include <weft/detail/strand.hpp>
+
+// At -O2 g++ vectorises only loops that need no remainder and no test for overlap, which leaves out nearly all.
+#if defined(__GNUC__) && !defined(__clang__)
+#define WEFT_VECTORISED [[gnu::noinline, gnu::optimize("vect-cost-model=dynamic")]]
+#else
+#define WEFT_VECTORISED [[gnu::noinline]]
+#endif
 
 namespace weft::detail {
 
-/// Chooses the size of the pieces that one thread runs without a fork. A piece cannot be stolen or cancelled, so it
-/// should take a few microseconds; sizes start at one and follow the measured speed.
-class piece_pacer {
+/// Watches the calling thread's fork stack for signs that other threads want work.
+class demand {
  public:
-  explicit piece_pacer(std::uint64_t largest) noexcept : largest_(largest) {}
-
-  /// A pacer for a loop of `count` items.
-  static piece_pacer for_loop(std::uint64_t count) noexcept {
-    // The bounds limit the harm when cheap items are followed by costly ones.
-    return piece_pacer(std::clamp<std::uint64_t>((count + 7) / 8, 1, 2048));
+  /// Whether a thief would find a fork.
+  [[nodiscard]] bool is_met() const noexcept {
+    constexpr int attention_bits = 8;
+    return (gate_ << attention_bits) < (reinterpret_cast<std::uintptr_t>(stack_.top.load(relaxed)) << attention_bits);
   }
 
-  [[nodiscard]] piece_pacer for_thief() const noexcept { return piece_pacer(largest_); }
-  [[nodiscard]] bool belongs_to_this_thread() const noexcept { return thread_ == &this_thread; }
-  [[nodiscard]] std::uint64_t piece() const noexcept { return std::min(per_reading_, largest_); }
-
-  void ran(std::uint64_t items) noexcept {
-    since_reading_ += items;
-    if (since_reading_ < per_reading_) return;
-    const std::int64_t now = ticks();
-    const std::int64_t elapsed = now - std::exchange(read_at_, now);
-    since_reading_ = 0;
-    if (elapsed < aim) {
-      per_reading_ = std::min(per_reading_ * (elapsed < aim / 8 ? 8 : 2), 8 * largest_);
-    } else if (elapsed > 4 * aim) {
-      per_reading_ = std::max<std::uint64_t>(per_reading_ / static_cast<std::uint64_t>(elapsed / aim), 1);
-    }
-  }
+  /// Whether a thief has come since this was made.
+  [[nodiscard]] bool has_changed() const noexcept { return stack_.gate.load(relaxed) != gate_; }
 
  private:
-  static constexpr std::int64_t aim = 2000;  // ticks; reading the clock and forking then cost about 1%
-
-  const thread_state* thread_ = &this_thread;
-  std::uint64_t largest_;
-  std::uint64_t per_reading_ = 1;
-  std::uint64_t since_reading_ = 0;
-  std::int64_t read_at_ = ticks();
+  const fork_stack_head& stack_ = *this_thread.forks;
+  std::uintptr_t gate_ = stack_.gate.load(relaxed);
 };
 
-/// Calls `piece(begin, end)` on consecutive pieces of a range. While a piece runs, all that lies to its right is in
-/// latent forks, the farthest half in the oldest.
-template <class Piece>
-void split(std::uint64_t begin, std::uint64_t end, piece_pacer& pacer, Piece& piece) {
-  const std::uint64_t count = end - begin;
-  if (count <= pacer.piece()) {
-    piece(begin, end);
-    pacer.ran(count);
-    return;
+/// Splits a range into pieces of at most `largest` items for `run(strand, demand, begin, end)`, which returns how
+/// far it got.
+template <class Run>
+struct splitter {
+  Run run;
+  std::uint64_t largest;
+
+  void operator()(strand& here, std::uint64_t begin, std::uint64_t end) const {
+    while (here.whole().wants(begin)) {
+      const std::uint64_t count = end - begin;
+      const demand thieves;
+      if (count > std::min(here.stride(), largest) || (count > 1 && !thieves.is_met())) {
+        fork_halves(*this, here, begin, end);
+        return;
+      }
+      const std::uint64_t reached = here.whole().attempt(begin, [&] { return run(here, thieves, begin, end); });
+      here.ran(reached - begin);
+      if (reached == end) return;
+      // The items may have become costly.
+      here.read_clock();
+      if (here.where().is_cancelled()) throw_cancelled();
+      begin = reached;
+    }
   }
-  // Cutting at multiples of 16 leaves vectorised bodies no remainder.
-  const std::uint64_t middle = begin + (count >= 32 ? (count / 2) & ~std::uint64_t{15} : count / 2);
-  const auto left = [=, &pacer, &piece] { split(begin, middle, pacer, piece); };
-  const auto right = [=, &pacer, &piece] {
-    if (pacer.belongs_to_this_thread()) return split(middle, end, pacer, piece);
-    piece_pacer own = pacer.for_thief();
-    split(middle, end, own, piece);
-  };
-  fork_join<decltype(left), decltype(right)>(left, right);
+};
+
+template <class Run>
+void split(loop& whole, std::uint64_t count, std::uint64_t largest, Run run) {
+  if (count == 0) return;
+  strand first(whole);
+  splitter<Run>{run, largest}(first, 0, count);
 }
 
-/// Calls `piece(begin, end)`, in parallel, on pieces that cover `[0, count)`. It is a cancellation point.
-template <class Piece>
-void for_pieces(std::uint64_t count, Piece&& piece) {
-  const fork_section section;
-  if (count == 0) return;
-  piece_pacer pacer = piece_pacer::for_loop(count);
-  split(0, count, pacer, piece);
+/// Runs a piece block by block, and breaks off if a thief comes or the strand is cancelled. So costly items that
+/// follow cheap ones hold up their thread for one block, not for a piece.
+template <class Items>
+WEFT_VECTORISED std::uint64_t run_blocks(Items items, const strand& here, demand thieves, std::uint64_t begin,
+                                         std::uint64_t end) {
+  const std::uint64_t block = here.block();
+  const region& where = here.where();
+  do {
+    const std::uint64_t next = begin + std::min(block, end - begin);
+    if (!items(begin, next)) return end;
+    begin = next;
+  } while (begin != end && !thieves.has_changed() && !where.is_cancelled(relaxed));
+  return begin;
+}
+
+/// Calls `items(begin, end)`, in parallel, on short runs that cover `[0, count)`. It returns false if it has stopped
+/// `whole`. `items` is copied, and should be a plain loop.
+template <class Items>
+void for_blocks(loop& whole, std::uint64_t count, const Items& items) {
+  split(whole, count, count, [&items](const strand& here, demand thieves, std::uint64_t begin, std::uint64_t end) {
+    return run_blocks(items, here, thieves, begin, end);
+  });
+}
+
+/// Calls `item(i)`, in parallel, for each `i` of `[0, count)`. `item` is copied. It is a cancellation point.
+template <class Item>
+void for_items(std::uint64_t count, Item item) {
+  loop whole(count);
+  for_blocks(whole, count, [item](std::uint64_t begin, std::uint64_t end) {
+    for (std::uint64_t i = begin; i != end; ++i) item(i);
+    return true;
+  });
+}
+
+template <class Chunk>
+WEFT_VECTORISED void run_chunk(Chunk chunk, std::uint64_t begin, std::uint64_t end) {
+  chunk(begin, end);
+}
+
+/// Calls `chunk(begin, end)`, in parallel, on pieces that cover `[0, count)`. It is a cancellation point.
+template <class Chunk>
+void for_chunks(std::uint64_t count, const Chunk& chunk) {
+  // Long enough to pay for what a body sets up for each chunk, and short enough for deadlines.
+  constexpr std::int64_t aim = 50'000;
+  loop whole(count, aim);
+  // A chunk cannot be broken off, so this bounds the harm when costly items follow cheap ones.
+  const std::uint64_t largest = std::min(whole.share(), std::clamp<std::uint64_t>(count / 256, 2048, 16384));
+  split(whole, count, largest, [&chunk](const strand&, demand, std::uint64_t begin, std::uint64_t end) {
+    run_chunk(chunk, begin, end);
+    return end;
+  });
 }
 
 template <class T>
@@ -101,6 +144,13 @@ class index_range {
   [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
   [[nodiscard]] index_type operator[](std::uint64_t offset) const noexcept {
     return static_cast<index_type>(static_cast<std::uint64_t>(first_) + offset);
+  }
+
+  /// Calls `use` with the indices at the offsets `[begin, end)`.
+  template <class Use>
+  [[gnu::always_inline]] void for_each(std::uint64_t begin, std::uint64_t end, Use&& use) const {
+    // Counting in the index's own type lets the compiler see that it does not wrap.
+    for (index_type i = (*this)[begin], stop = (*this)[end]; i < stop; ++i) static_cast<void>(use(index_type{i}));
   }
 
  private:

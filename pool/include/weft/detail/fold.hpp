@@ -1,0 +1,53 @@
+#pragma once
+
+// What reductions and scans share: which result types are allowed, and the serial fold.
+
+#include <bit>
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <type_traits>
+#include <utility>
+
+#include <weft/detail/context.hpp>
+
+namespace weft::detail {
+
+/// Whether storing a `From` in a `To` would drop a fraction or high bits. Numbers only: classes guard themselves.
+template <class From, class To>
+concept narrows =
+    std::is_arithmetic_v<From> && std::is_arithmetic_v<To> &&
+    (std::floating_point<From> == std::floating_point<To> ? sizeof(From) > sizeof(To) : std::floating_point<From>);
+
+/// Whether folding `Item`s into a `T` loses anything. Promotion to `int` is not the caller's doing, and is let pass.
+template <class T, class Item, class Op, class Result = std::remove_cvref_t<std::invoke_result_t<Op&, T, Item>>>
+concept fold_narrows = narrows<std::remove_cvref_t<Item>, T> || (narrows<Result, T> && !std::same_as<Result, int>);
+
+/// A power of two within a factor of two of the square root of `count`.
+[[nodiscard]] constexpr std::uint64_t rough_root(std::uint64_t count) noexcept {
+  return std::uint64_t{1} << (std::bit_width(count) / 2);
+}
+
+/// `total = op(std::move(total), item)`.
+template <class T, class Op, class Item>
+[[gnu::always_inline]] inline void fold_in(T& total, Op& op, Item&& item) {
+  // Through a new object, because `op` may return a reference to `total`.
+  total = static_cast<T>(std::invoke(op, std::move(total), std::forward<Item>(item)));
+}
+
+/// Folds `item(i)` for each `i` of `[begin, end)` into `total`, with a cancellation point before each.
+/// It is never inlined, so an item meets the same instructions in every run: a compiler may round two copies of one
+/// loop differently, by fusing a multiplication with an addition in only one.
+template <class T, class Items, class Op>
+[[gnu::noinline]] T fold(T start, Items item, Op& op, std::uint64_t begin, std::uint64_t end) {
+  const region& where = *this_thread.current;
+  T total = std::move(start);
+  for (std::uint64_t i = begin; i != end; ++i) {
+    if (where.is_cancelled(relaxed)) [[unlikely]]
+      throw_cancelled();
+    fold_in(total, op, item(i));
+  }
+  return total;
+}
+
+}  // namespace weft::detail
