@@ -1,20 +1,21 @@
 #include <weft/detail/strand.hpp>
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
 namespace weft::detail {
 
 void pacer::read_clock() noexcept {
-  constexpr std::uint64_t longest_stride = 1 << 16;
   const std::int64_t now = ticks();
-  const std::int64_t elapsed = now - std::exchange(read_at_, now);
+  const std::int64_t elapsed = std::max<std::int64_t>(now - read_at_, 1);
+  // A short reading over few items says little.
+  if (2 * since_reading_ < stride_ && elapsed < aim_) return;
   const std::uint64_t items = std::exchange(since_reading_, 0);
-  if (elapsed > 4 * aim_) {
-    stride_ = std::bit_floor((items / static_cast<std::uint64_t>(elapsed / aim_)) | 1);
-  } else if (elapsed < aim_ && items >= stride_) {
-    stride_ = std::min(stride_ * (elapsed < aim_ / 8 ? 16 : 2), longest_stride);
-  }
+  read_at_ = now;
+  const auto estimate = items * static_cast<std::uint64_t>(aim_) / static_cast<std::uint64_t>(elapsed);
+  pace_ = std::bit_floor(std::clamp<std::uint64_t>(estimate, 1, longest_stride));
+  stride_ = std::min(pace_, 16 * stride_);
 }
 
 void loop::stop_after(std::uint64_t index) noexcept {

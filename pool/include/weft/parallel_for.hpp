@@ -37,9 +37,14 @@ void parallel_for_chunks(First first, Last last, Body&& body) {
   static_assert(std::invocable<Body&, index, index>,
                 "weft: the body of parallel_for_chunks takes two indices, begin and end, and cannot pause.");
   const detail::index_range indices(first, last, "parallel_for_chunks");
-  detail::for_chunks(indices.size(), [indices, &body](std::uint64_t begin, std::uint64_t end) {
+  // Long enough to pay for what a body sets up for each chunk, and short enough for deadlines.
+  constexpr std::int64_t ticks_per_chunk = 100'000;
+  detail::loop whole(indices.size(), ticks_per_chunk);
+  const auto chunk = [indices, &body](std::uint64_t begin, std::uint64_t end) {
     static_cast<void>(body(indices[begin], indices[end]));
-  });
+    return true;
+  };
+  detail::for_blocks<detail::portion::chunk>(whole, indices.size(), chunk);
 }
 
 }  // namespace weft

@@ -41,12 +41,23 @@ template <class T, class Op, class Item>
 template <class T, class Items, class Op>
 [[gnu::noinline]] T fold(T start, Items item, Op& op, std::uint64_t begin, std::uint64_t end) {
   const region& where = *this_thread.current;
-  T total = std::move(start);
-  for (std::uint64_t i = begin; i != end; ++i) {
+  const auto checked = [&](std::uint64_t i) -> decltype(auto) {
     if (where.is_cancelled(relaxed)) [[unlikely]]
       throw_cancelled();
-    fold_in(total, op, item(i));
+    return item(i);
+  };
+  T total = std::move(start);
+  if constexpr (std::floating_point<T> && std::convertible_to<decltype(item(begin)), T>) {
+    // Each addition to the total waits for the last one, so items are first combined in fours.
+    for (; end - begin >= 4; begin += 4) {
+      auto four = static_cast<T>(checked(begin));
+      fold_in(four, op, checked(begin + 1));
+      fold_in(four, op, checked(begin + 2));
+      fold_in(four, op, checked(begin + 3));
+      fold_in(total, op, std::move(four));
+    }
   }
+  for (; begin != end; ++begin) fold_in(total, op, checked(begin));
   return total;
 }
 

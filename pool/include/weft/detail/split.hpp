@@ -3,9 +3,10 @@
 // Lazy splitting of an index range, on which every loop is built.
 //
 // A range is halved until a piece takes a few microseconds. While a piece runs, all that lies to its right is in
-// latent forks, the farthest half in the oldest. A thread with no fork on offer halves even a small piece.
+// latent forks, the farthest half in the oldest.
 
 #include <algorithm>
+#include <atomic>
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
@@ -22,106 +23,112 @@
 
 namespace weft::detail {
 
-/// Watches the calling thread's fork stack for signs that other threads want work.
-class demand {
- public:
-  /// Whether a thief would find a fork.
-  [[nodiscard]] bool is_met() const noexcept {
-    constexpr int attention_bits = 8;
-    return (gate_ << attention_bits) < (reinterpret_cast<std::uintptr_t>(stack_.top.load(relaxed)) << attention_bits);
-  }
+/// Runs a piece block by block, and breaks off if another thread asks for work or the strand is cancelled. So costly
+/// items that follow cheap ones hold up their thread for one block, not for a piece. Returns how far it got.
+template <class Items>
+WEFT_VECTORISED std::uint64_t run_blocks(const Items& shared_items, const region& where, std::uint64_t block,
+                                         std::uint64_t begin, std::uint64_t end) {
+  const Items items = shared_items;  // no store of the body's can change a copy
+  const std::atomic<std::uintptr_t>& gate = this_thread.forks->gate;
+  const std::uintptr_t undisturbed = gate.load(relaxed);
+  do {
+    const std::uint64_t next = begin + std::min(block, end - begin);
+    if (!items(begin, next)) return end;
+    begin = next;
+  } while (begin != end && gate.load(relaxed) == undisturbed && !where.is_cancelled(relaxed));
+  return begin;
+}
 
-  /// Whether a thief has come since this was made.
-  [[nodiscard]] bool has_changed() const noexcept { return stack_.gate.load(relaxed) != gate_; }
-
- private:
-  const fork_stack_head& stack_ = *this_thread.forks;
-  std::uintptr_t gate_ = stack_.gate.load(relaxed);
+/// How a loop's items are handed to its body.
+enum class portion : std::uint8_t {
+  item,   ///< One by one, so a block costs little more than its items.
+  chunk,  ///< A block in each call, for which the body may set something up.
 };
 
-/// Splits a range into pieces of at most `largest` items for `run(strand, demand, begin, end)`, which returns how
-/// far it got.
-template <class Run>
-struct splitter {
-  Run run;
-  std::uint64_t largest;
+template <portion Portion, class Items>
+class splitter {
+ public:
+  splitter(const Items& items, std::uint64_t count) noexcept : items_(items), count_(count) {}
+
+  void run(loop& whole) const {
+    if (count_ == 0) return;
+    strand first(whole);
+    if (count_ <= few || count_ > many) return (*this)(first, 0, count_);
+    probe(first, 0);
+  }
 
   void operator()(strand& here, std::uint64_t begin, std::uint64_t end) const {
     while (here.whole().wants(begin)) {
-      const std::uint64_t count = end - begin;
-      const demand thieves;
-      if (count > std::min(here.stride(), largest) || (count > 1 && !thieves.is_met())) {
+      if (end - begin > std::min(here.stride(), longest_piece)) {
         fork_halves(*this, here, begin, end);
         return;
       }
-      const std::uint64_t reached = here.whole().attempt(begin, [&] { return run(here, thieves, begin, end); });
+      const std::uint64_t reached =
+          here.whole().attempt(begin, [&] { return run_blocks(items_, here.where(), block_for(here), begin, end); });
+      if (count_ <= few) return;
       here.ran(reached - begin);
       if (reached == end) return;
-      // The items may have become costly.
+      // A thief may be waiting for an answer, or the items may have become costly.
+      attend();
       here.read_clock();
       if (here.where().is_cancelled()) throw_cancelled();
       begin = reached;
     }
   }
+
+ private:
+  /// So few items are each given a fork, which is cheaper than timing them and suits any mix of costs.
+  static constexpr std::uint64_t few = 8;
+  /// More than this are worth sharing however cheap. Plain halving then gives each thread the same items each time the
+  /// loop is run, and they stay in its cache.
+  static constexpr std::uint64_t many = 1 << 15;
+  static constexpr std::uint64_t longest_piece = Portion == portion::chunk ? 1 << 16 : pacer::longest_stride;
+
+  /// Times the first items, with all the rest in one fork, for as long as the stride keeps growing.
+  /// So a short, cheap loop makes three or four forks, and offers thieves almost nothing.
+  void probe(strand& here, std::uint64_t begin) const {
+    const std::uint64_t cut = here.stride();
+    if (cut <= begin || cut >= count_) return (*this)(here, begin, count_);
+    const auto timed = [=, this, &here] {
+      (*this)(here, begin, cut);
+      if (begin != 0) here.read_clock();
+    };
+    const auto rest = [=, this, &here] {
+      if (here.is_on_this_thread()) [[likely]]
+        return probe(here, cut);
+      run_as_thief(*this, here.whole(), cut, count_);
+    };
+    fork_join<decltype(timed), decltype(rest)>(timed, rest);
+  }
+
+  /// Enough for a vectorised body to reach its speed, but never so much of the loop that one thread could end up
+  /// with most of its cost.
+  [[nodiscard]] std::uint64_t block_for(const strand& here) const noexcept {
+    const std::uint64_t share = here.whole().share();
+    if constexpr (Portion == portion::chunk) return std::min(share, std::clamp<std::uint64_t>(share / 32, 2048, 16384));
+    if (here.stride() < 32) return 1;
+    // Only a vectorised body takes less than a cycle for each item, and such a body has no costly items.
+    return std::min(share, here.pace() >= 1 << 15 ? 1024 : std::max<std::uint64_t>(here.pace() / 256, 32));
+  }
+
+  const Items& items_;
+  std::uint64_t count_;
 };
 
-template <class Run>
-void split(loop& whole, std::uint64_t count, std::uint64_t largest, Run run) {
-  if (count == 0) return;
-  strand first(whole);
-  splitter<Run>{run, largest}(first, 0, count);
-}
-
-/// Runs a piece block by block, and breaks off if a thief comes or the strand is cancelled. So costly items that
-/// follow cheap ones hold up their thread for one block, not for a piece.
-template <class Items>
-WEFT_VECTORISED std::uint64_t run_blocks(Items items, const strand& here, demand thieves, std::uint64_t begin,
-                                         std::uint64_t end) {
-  const std::uint64_t block = here.block();
-  const region& where = here.where();
-  do {
-    const std::uint64_t next = begin + std::min(block, end - begin);
-    if (!items(begin, next)) return end;
-    begin = next;
-  } while (begin != end && !thieves.has_changed() && !where.is_cancelled(relaxed));
-  return begin;
-}
-
-/// Calls `items(begin, end)`, in parallel, on short runs that cover `[0, count)`. It returns false if it has stopped
-/// `whole`. `items` is copied, and should be a plain loop.
-template <class Items>
+/// Calls `items(begin, end)`, in parallel, on blocks that cover `[0, count)`. It returns false if it has stopped
+/// `whole`. `items` is copied often.
+template <portion Portion = portion::item, class Items>
 void for_blocks(loop& whole, std::uint64_t count, const Items& items) {
-  split(whole, count, count, [&items](const strand& here, demand thieves, std::uint64_t begin, std::uint64_t end) {
-    return run_blocks(items, here, thieves, begin, end);
-  });
+  splitter<Portion, Items>(items, count).run(whole);
 }
 
-/// Calls `item(i)`, in parallel, for each `i` of `[0, count)`. `item` is copied. It is a cancellation point.
+/// Calls `item(i)`, in parallel, for each `i` of `[0, count)`. `item` is copied often. It is a cancellation point.
 template <class Item>
 void for_items(std::uint64_t count, Item item) {
   loop whole(count);
   for_blocks(whole, count, [item](std::uint64_t begin, std::uint64_t end) {
     for (std::uint64_t i = begin; i != end; ++i) item(i);
     return true;
-  });
-}
-
-template <class Chunk>
-WEFT_VECTORISED void run_chunk(Chunk chunk, std::uint64_t begin, std::uint64_t end) {
-  chunk(begin, end);
-}
-
-/// Calls `chunk(begin, end)`, in parallel, on pieces that cover `[0, count)`. It is a cancellation point.
-template <class Chunk>
-void for_chunks(std::uint64_t count, const Chunk& chunk) {
-  // Long enough to pay for what a body sets up for each chunk, and short enough for deadlines.
-  constexpr std::int64_t aim = 50'000;
-  loop whole(count, aim);
-  // A chunk cannot be broken off, so this bounds the harm when costly items follow cheap ones.
-  const std::uint64_t largest = std::min(whole.share(), std::clamp<std::uint64_t>(count / 256, 2048, 16384));
-  split(whole, count, largest, [&chunk](const strand&, demand, std::uint64_t begin, std::uint64_t end) {
-    run_chunk(chunk, begin, end);
-    return end;
   });
 }
 

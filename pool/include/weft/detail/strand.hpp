@@ -5,7 +5,6 @@
 // A strand is one thread's run through consecutive items: the caller's, and one more for each steal. Thieves take
 // the farthest fork first, so every strand that begins after an item lies wholly to its right.
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <limits>
@@ -18,8 +17,13 @@ namespace weft::detail {
 /// Learns how many items take about `aim` ticks. It starts at one, since any item may be costly.
 class pacer {
  public:
+  static constexpr std::uint64_t longest_stride = 1 << 17;
+
   explicit pacer(std::int64_t aim) noexcept : aim_(aim) {}
 
+  /// The latest estimate, a power of two.
+  [[nodiscard]] std::uint64_t pace() const noexcept { return pace_; }
+  /// The same, but growing at most sixteenfold with each reading.
   [[nodiscard]] std::uint64_t stride() const noexcept { return stride_; }
 
   /// Counts finished items, and reads the clock once per stride.
@@ -32,6 +36,7 @@ class pacer {
 
  private:
   std::int64_t aim_;
+  std::uint64_t pace_ = 1;
   std::uint64_t stride_ = 1;
   std::uint64_t since_reading_ = 0;
   std::int64_t read_at_ = ticks();
@@ -42,8 +47,8 @@ class stolen_strand;
 /// One call of a loop over `[0, count)`.
 class loop {
  public:
-  /// The ticks that a piece should take: forking and reading the clock then cost about 1%.
-  static constexpr std::int64_t usual_aim = 2000;
+  /// The ticks that a piece should take: stealing a shorter one, and moving its data, costs more than it saves.
+  static constexpr std::int64_t usual_aim = 12'000;
 
   /// Throws `cancelled` if the caller is. The rest of the block is sync code.
   explicit loop(std::uint64_t count, std::int64_t aim = usual_aim)
@@ -76,7 +81,8 @@ class loop {
   std::int64_t aim_;
   std::uint64_t share_;
   atomic<std::uint64_t> last_wanted_{std::numeric_limits<std::uint64_t>::max()};
-  spinlock lock_;  // guards `stolen_` and changes of `last_wanted_`
+  // Guards `stolen_` and changes of `last_wanted_`. Thieves write it, so it is kept from what every piece reads.
+  alignas(cache_line) spinlock lock_;
   list_of<stolen_strand> stolen_;
 };
 
@@ -88,11 +94,7 @@ class strand : public pacer {
 
   [[nodiscard]] loop& whole() const noexcept { return loop_; }
   [[nodiscard]] region& where() const noexcept { return where_; }
-
-  /// How many items to run between two looks at a flag: enough for a vectorised body to reach its speed.
-  [[nodiscard]] std::uint64_t block() const noexcept {
-    return std::min({std::max<std::uint64_t>(stride() / 128, 32), stride(), loop_.share()});
-  }
+  [[nodiscard]] bool is_on_this_thread() const noexcept { return &where_ == this_thread.current; }
 
  private:
   loop& loop_;
@@ -130,7 +132,7 @@ template <class Job>
   const std::uint64_t middle = middle_of(begin, end);
   const auto left = [=, &job, &here] { return job(here, begin, middle); };
   const auto right = [=, &job, &here] {
-    if (&here.where() == this_thread.current) [[likely]]
+    if (here.is_on_this_thread()) [[likely]]
       return job(here, middle, end);
     return run_as_thief(job, here.whole(), middle, end);
   };
