@@ -41,15 +41,16 @@ hidden byte script[TASKS * ROW] = {
 #define descends(f, from) ((from) == 1 && (f) > 1)
 
 #elif defined(STRANGER)
-/* The thief of fork 1 may go on to job 2, whose fork is not for the waiting root but must find a helper. */
+/* The thief of fork 1 may go on to job 2, whose forks are not for the waiting root. Fork 3 disarms the stack,
+ * and fork 4 must still find a helper. */
 hidden byte script[TASKS * ROW] = {
   FORK(1), AWAIT(1), SPAWN(2), JOIN(1), END, END, END, END, END,
   END, END, END, END, END, END, END, END, END,
-  FORK(3), AWAIT(3), JOIN(3), END, END, END, END, END, END,
+  FORK(3), JOIN(3), FORK(4), AWAIT(4), JOIN(4), END, END, END, END,
   END
 }
-#define USED_TASKS 4
-#define descends(f, from) ((from) == 2 && (f) == 3)
+#define USED_TASKS 5
+#define descends(f, from) ((from) == 2 && (f) > 2)
 
 #else
 #error "Define a workload: RACE, RETIREMENT, LEAPFROG or STRANGER."
