@@ -20,6 +20,7 @@ weft_add_module(pool
     src/search.cpp
     src/sorting_network.cpp
     src/strand.cpp
+    src/settings.cpp
     src/watchdog.cpp
   UNINSTRUMENTED src/onetbb.cpp
   USES TBB::tbb Threads::Threads)

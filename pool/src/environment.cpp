@@ -2,16 +2,12 @@
 
 #include <strings.h>
 
-#include <charconv>
-#include <cstdlib>
 #include <string>
-#include <string_view>
-
-#include <boost/algorithm/string/trim.hpp>
 
 #include "cpu_count.hpp"
 #include "pool.hpp"
 #include "process.hpp"
+#include "settings.hpp"
 
 namespace weft::detail {
 namespace {
@@ -33,12 +29,6 @@ std::size_t thread_count(const runtime_options& options) {
   return asked != 0 ? asked : usable_processors();
 }
 
-/// An unset variable and an empty one are the same.
-std::string setting(const char* name) {
-  const char* const text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): weft never changes the environment
-  return boost::algorithm::trim_copy(std::string(text != nullptr ? text : ""));
-}
-
 runtime_options options_from_variables() {
   runtime_options options;
   if (const std::string text = setting("WEFT_PARALLELISM"); strcasecmp(text.c_str(), "no") == 0) {
@@ -46,15 +36,7 @@ runtime_options options_from_variables() {
   } else if (!text.empty() && strcasecmp(text.c_str(), "yes") != 0) {
     refuse("WEFT_PARALLELISM", "it is \"" + printable(text) + "\", but must be yes or no.");
   }
-  if (const std::string text = setting("WEFT_THREADS"); !text.empty()) {
-    std::size_t threads = 0;
-    const char* const end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, threads).ptr != end || threads < 1 || threads > most_threads) {
-      refuse("WEFT_THREADS", "it is \"" + printable(text) + "\", but must be a whole number from 1 to " +
-                                 std::to_string(most_threads) + ".");
-    }
-    options.threads = threads;
-  }
+  options.threads = numeric_setting("WEFT_THREADS", 1, most_threads).value_or(0);
   return options;
 }
 

@@ -12,6 +12,7 @@
 namespace weft::detail {
 
 class pool;
+class runtime_state;
 
 /// Where a runtime's reports go. It is counted because a task's handle may outlive the runtime.
 class reporter final : public counted {
@@ -53,6 +54,8 @@ class environment {
   region outside;  ///< Holds sync code on plain threads.
   region runs;     ///< The parent of every run, and so the root of a dump.
   atomic<std::uint64_t> restarts{0};
+  /// Null for the default environment, whose runtime starts only with the first `run`.
+  runtime_state* runtime = nullptr;
 
  private:
   task_info plain_thread_;

@@ -1,7 +1,5 @@
 #include <weft/errors.hpp>
 
-#include <cxxabi.h>
-
 #include <array>
 #include <cstdio>
 #include <typeinfo>
@@ -27,8 +25,14 @@ std::chrono::nanoseconds timespan::not_negative(const char* what) const {
 
 namespace detail {
 
-bool is_cancellation(const std::exception_ptr& failure) noexcept {
-  return failure != nullptr && *failure.__cxa_exception_type() == typeid(cancelled);
+// This is C++26's exception_ptr_cast. In libstdc++ an exception_ptr is the address of the thrown object.
+const void* exception_object(const std::exception_ptr& failure, const std::type_info& wanted) noexcept {
+  static_assert(sizeof failure == sizeof(void*));
+  if (failure == nullptr) return nullptr;
+  void* const thrown = *reinterpret_cast<void* const*>(&failure);
+  if (wanted == *failure.__cxa_exception_type()) return thrown;
+  void* base = thrown;
+  return !wanted.__is_pointer_p() && wanted.__do_catch(failure.__cxa_exception_type(), &base, 1) ? base : nullptr;
 }
 
 void refuse(std::string_view operation, std::string_view problem, std::source_location site) {
@@ -40,17 +44,10 @@ void refuse(std::string_view operation, std::string_view problem, std::source_lo
 
 std::string describe(const std::exception_ptr& failure) {
   if (failure == nullptr) return "an exception from another language";
-  try {
-    std::rethrow_exception(failure);
-  } catch (const std::exception& error) {
-    return error.what();
-  } catch (const char* text) {
-    return text != nullptr ? text : "";
-  } catch (const std::string& text) {
-    return text;
-  } catch (...) {
-    return "an exception of type " + boost::core::demangle(abi::__cxa_current_exception_type()->name());
-  }
+  if (const auto* const error = exception_cast<std::exception>(failure)) return error->what();
+  if (const auto* const text = exception_cast<std::string>(failure)) return *text;
+  if (const auto* const text = exception_cast<const char*>(failure); text != nullptr && *text != nullptr) return *text;
+  return "an exception of type " + boost::core::demangle(failure.__cxa_exception_type()->name());
 }
 
 std::string describe(std::source_location site) {

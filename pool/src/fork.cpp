@@ -34,7 +34,8 @@ namespace {
 std::exception_ptr outlast_thief(fork_stack& stack, fork** slot, theft& stolen) noexcept {
   const std::unique_ptr<theft> owner(&stolen);
   const auto finished = [&] { return stolen.done.is_raised(); };
-  helping_wait::until(stolen.done, finished, [&] {
+  helping_wait::until(stolen.done, finished, [&](bool hungry) {
+    if (hungry) stolen.descendants.stack->show_hunger();
     // A thief that has finished may be forking for someone else, at the same height.
     theft* const descendant = stolen.descendants.stack->steal(stolen.descendants.base, [&] { return !finished(); });
     if (descendant != nullptr) run_theft(*descendant);

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <mutex>
 #include <new>
@@ -21,8 +22,9 @@ constexpr std::uintptr_t answer_thief = std::uintptr_t{1} << 62;
 constexpr std::uintptr_t always_fence = std::uintptr_t{1} << 61;  // stays set, where membarrier is refused
 constexpr std::uintptr_t address_bits = always_fence - 1;
 
-/// An owner that is forking answers well within this, and `membarrier` costs about as much.
-constexpr std::int64_t answer_patience = 1000;
+/// An owner that is forking answers well within this, and a loop within a piece.
+/// `membarrier` interrupts every running thread, so a thief in a larger pool waits longer.
+constexpr std::int64_t answer_patience = 4000;
 
 bool membarrier(int command) noexcept {
   const scoped_value<int> keep_errno(errno, 0);
@@ -70,6 +72,16 @@ bool fork_stack::offers(fork** base) const noexcept {
   return std::greater_equal<>{}(oldest, base) && oldest < top.load(relaxed);
 }
 
+void fork_stack::show_hunger() noexcept {
+  // Not `arm`: whoever finds a stack armed trusts that the one who armed it will fence and look.
+  if ((gate.load(relaxed) & answer_thief) == 0) gate.fetch_or(answer_thief);
+}
+
+bool fork_stack::surely_offers() noexcept {
+  const std::lock_guard hold(lock_);
+  return offers();
+}
+
 void fork_stack::open(pool& workers) noexcept {
   workers_ = &workers;
   if (serves(workers)) [[likely]]
@@ -83,6 +95,12 @@ bool fork_stack::arm() noexcept {
 }
 
 void fork_stack::attend() noexcept {
+  if ((answer_thieves() & wake_helper) == 0) return;
+  gate.fetch_and(~wake_helper);
+  workers_->offer_forks(is_guest());
+}
+
+std::uintptr_t fork_stack::answer_thieves() noexcept {
   std::uintptr_t asked = gate.load(relaxed);
   if ((asked & always_fence) != 0) {
     if (!owner_fences_.load(relaxed)) owner_fences_.store(true, release);
@@ -94,14 +112,11 @@ void fork_stack::attend() noexcept {
     // Having read the request, this thread sees its claim; having read the answer, the thief sees `top`.
     answer_.store(request_.load(acquire), release);
   }
-  if ((asked & wake_helper) != 0) {
-    gate.fetch_and(~wake_helper);
-    workers_->offer_forks(is_guest());
-  }
+  return asked;
 }
 
 theft* fork_stack::resolve_pop(fork** slot) noexcept {
-  attend();
+  answer_thieves();
   if (bottom() <= slot) return nullptr;
   const std::lock_guard hold(lock_);
   if (bottom() <= slot) return nullptr;
@@ -119,7 +134,8 @@ bool fork_stack::synchronise_with_owner() noexcept {
   const std::uint64_t request = request_.load(relaxed) + 1;
   request_.store(request, release);
   gate.fetch_or(answer_thief);
-  for (const std::int64_t start = ticks(); ticks() - start < answer_patience; cpu_relax()) {
+  const auto patience = answer_patience * std::clamp<std::int64_t>(of_this_thread().workers()->size() / 2, 1, 4);
+  for (const std::int64_t start = ticks(); ticks() - start < patience; cpu_relax()) {
     if (answer_.load(acquire) == request) return true;
   }
   if (fence_all_threads()) return true;

@@ -68,6 +68,7 @@ class fork_stack : public fork_stack_head {
   void set_guest(bool guest) noexcept {
     if (is_guest() != guest) guest_.store(guest, relaxed);
   }
+  /// Completes a push that met the gate.
   void attend() noexcept;
   /// Completes a pop that met the gate. Returns the theft, still on the stack, or null if the fork is the owner's.
   [[nodiscard]] theft* resolve_pop(fork** slot) noexcept;
@@ -81,6 +82,10 @@ class fork_stack : public fork_stack_head {
   [[nodiscard]] bool is_guest() const noexcept { return guest_.load(relaxed); }
   /// Whether the oldest latent fork, if there is one, lies at or above `base`.
   [[nodiscard]] bool offers(fork** base = nullptr) const noexcept;
+  /// Changes the gate harmlessly, which tells an owner in a long piece of a loop that a thread has nothing to do.
+  void show_hunger() noexcept;
+  /// Like `offers`, but waits out a claim that may yet be withdrawn.
+  [[nodiscard]] bool surely_offers() noexcept;
   /// Makes the owner's next fork wake a helper. Returns whether that is new.
   bool arm() noexcept;
   /// Takes the oldest latent fork for the calling thread, if it lies at or above `base` and `still_wanted` agrees
@@ -89,6 +94,8 @@ class fork_stack : public fork_stack_head {
 
  private:
   [[nodiscard]] fork** bottom() const noexcept;
+  /// Returns the gate as it found it.
+  std::uintptr_t answer_thieves() noexcept;
   [[nodiscard]] bool synchronise_with_owner() noexcept;
 
   // Thieves peek at these, so they share no line with `top`.

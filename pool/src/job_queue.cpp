@@ -175,7 +175,7 @@ bool job_queue::steal_from_drainers() noexcept {
 void job_queue::help_until(wake_flag& done, function_ref<bool()> finished) noexcept {
   if (finished()) return;
   as_temporary_helper(workers_, [&](bool can_steal) {
-    helping_wait::until(done, finished, [&] {
+    helping_wait::until(done, finished, [&](bool /*hungry*/) {
       drainer visit;
       if (!visit.try_join(*this)) return can_steal && steal_from_drainers();
       visit.drain(finished);

@@ -35,14 +35,14 @@ class look_pacer {
 /// The waiting of a thread that may help with what it waits for, and so must look up now and then.
 class helping_wait {
  public:
-  /// Calls `help` from time to time until `finished`. `help` returns whether it found work, and `done` is raised
-  /// when there is no point in sleeping on.
+  /// Calls `help` from time to time until `finished`. `help` is told whether it has long found none, and returns
+  /// whether it found work. `done` is raised when there is no point in sleeping on.
   template <class Finished, class Help>
   static void until(wake_flag& done, Finished finished, Help help) noexcept {
     look_pacer pacer;
     for (std::int64_t idle_since = ticks(); !finished();) {
       const std::int64_t start = ticks();
-      if (help()) {
+      if (help(start - idle_since > before_yielding)) {
         if (pacer.record(ticks() - start)) {
           idle_since = ticks();
           continue;

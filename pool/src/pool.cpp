@@ -108,6 +108,7 @@ class pool::helper {
     if (pool_.start_helper(seats)) {
       pool_.start_helper(seats, 2);
     } else {
+      // No seat is left for guests, so arming their stacks would only cost a fence.
       pool_.hand_over_search(false);
     }
     run_theft(*stolen);
@@ -195,24 +196,23 @@ bool pool::offer_jobs() noexcept {
   return !without_threads_.load() && is_of_this_process();
 }
 
-void pool::hand_over_search(bool arm_stacks) noexcept {
+void pool::hand_over_search(bool for_guests_too) noexcept {
   if (const census now = census_.load(); now.searching != 0 || now.helpers >= size_) return;
   if (stopping_.load(relaxed)) return;
   thread_slots<fork_stack>& stacks = fork_stack::all();
-  if (arm_stacks) {
-    bool armed_another = false;
-    stacks.for_each([&](fork_stack& stack) {
-      if (stack.serves(*this) && stack.arm() && &stack != this_thread.forks) armed_another = true;
-    });
-    // After the fence, each owner has either made its fork visible or will see that it is armed.
-    if (armed_another) fence_all_threads();
-  }
+  bool armed_another = false;
+  stacks.for_each([&](fork_stack& stack) {
+    if (!stack.serves(*this) || (stack.is_guest() && !for_guests_too)) return;
+    if (stack.arm() && &stack != this_thread.forks) armed_another = true;
+  });
+  // After the fence, each owner has either made its fork visible or will see that it is armed.
+  if (armed_another) fence_all_threads();
   if (find_queue([](job_queue& queue) { return queue.wants_drainer(); })) {
     start_helper(size_);
     return;
   }
   stacks.find_if([&](fork_stack& stack) {
-    return stack.serves(*this) && stack.offers() && start_helper(seats(stack.is_guest()));
+    return stack.serves(*this) && stack.surely_offers() && start_helper(seats(stack.is_guest()));
   });
 }
 

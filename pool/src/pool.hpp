@@ -64,7 +64,7 @@ class pool final : public counted {
   bool start_helper(std::size_t seats, std::uint32_t most_searching = 1) noexcept;
   void enqueue_helper() noexcept;
   void lose_threads(const std::exception_ptr& why) noexcept;
-  void hand_over_search(bool arm_stacks) noexcept;
+  void hand_over_search(bool for_guests_too) noexcept;
   [[nodiscard]] bool find_queue(function_ref<bool(job_queue&)> accept) noexcept;
 
   const std::size_t size_;

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 
 namespace weft {
 
@@ -28,8 +29,17 @@ namespace detail {
 
 [[noreturn, gnu::cold]] inline void throw_cancelled() { throw cancelled{}; }
 
-/// Whether `failure` is a `cancelled`. It does not rethrow, so it is cheap.
-[[nodiscard]] bool is_cancellation(const std::exception_ptr& failure) noexcept;
+[[nodiscard]] const void* exception_object(const std::exception_ptr& failure, const std::type_info& wanted) noexcept;
+
+/// What `catch (const Error&)` would bind to, or null. It spares a rethrow, which takes microseconds.
+template <class Error>
+[[nodiscard]] const Error* exception_cast(const std::exception_ptr& failure) noexcept {
+  return static_cast<const Error*>(exception_object(failure, typeid(Error)));
+}
+
+[[nodiscard]] inline bool is_cancellation(const std::exception_ptr& failure) noexcept {
+  return exception_cast<cancelled>(failure) != nullptr;
+}
 
 /// Throws the `usage_error` for `operation`, called at `site` by the current task. `problem` includes the remedy.
 [[noreturn]] void refuse(std::string_view operation, std::string_view problem, std::source_location site = {});

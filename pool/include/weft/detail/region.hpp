@@ -37,9 +37,9 @@ using list_of =
 /// Who is running, and for whom.
 struct task_info {
   environment* env = nullptr;
-  run_state* run = nullptr;           ///< Null outside `run`.
-  service_owner* services = nullptr;  ///< Set for a run's root and a supervisor's child.
-  const std::string* name = nullptr;  ///< Null if the task was given none.
+  mutable run_state* run = nullptr;           ///< Null outside `run`.
+  mutable service_owner* services = nullptr;  ///< Set for a run's root and a supervisor's child.
+  const std::string* name = nullptr;          ///< Null if the task was given none.
   std::source_location site{};
 
   /// The name, or the site's `file:line` for a task without one.
