@@ -1,0 +1,97 @@
+#pragma once
+
+// Boost.Asio from pausing tasks. It is the only header that needs Asio, and <weft/weft.hpp> does not include it.
+
+#include <poll.h>
+#include <sys/epoll.h>
+
+#include <cerrno>
+#include <source_location>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include <boost/asio/async_result.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+
+#include <weft/detail/asio_operation.hpp>
+#include <weft/fiber.hpp>
+
+namespace weft::asio {
+
+/// The executor for I/O objects, which the thread of `f` serves between its tasks. An object made with it may be
+/// handed to any task of the runtime, and must be destroyed before the runtime is.
+/// Throws `usage_error` in a simulation.
+[[nodiscard]] inline boost::asio::io_context::executor_type executor(
+    fiber& f, std::source_location site = std::source_location::current()) {
+  return detail::asio_poller::of(f, site).executor();
+}
+
+/// The completion token that `token` returns.
+struct fiber_token {
+  fiber* task;
+  std::source_location site;
+};
+
+/// A completion token that pauses the task until the operation ends. The operation then returns its results, several
+/// as a tuple, and throws a leading error code as `boost::system::system_error`.
+///
+/// It is a cancellation point, and cancellation reaches the operation: it throws `cancelled` only if it was aborted.
+/// A composed operation such as `async_read` may by then have transferred some of its bytes.
+[[nodiscard]] inline fiber_token token(fiber& f, std::source_location site = std::source_location::current()) {
+  return {&f, site};
+}
+
+}  // namespace weft::asio
+
+template <class... Args>
+class boost::asio::async_result<weft::asio::fiber_token, void(Args...)> {
+  using operation = weft::detail::asio_operation<std::decay_t<Args>...>;
+
+ public:
+  using return_type = decltype(std::declval<operation&>().finish());
+
+  template <class Initiation, class... InitiationArgs>
+  static return_type initiate(Initiation&& initiation, weft::asio::fiber_token token, InitiationArgs&&... args) {
+    weft::checkpoint(*token.task, "an Asio operation", token.site);
+    operation pending(*token.task, token.site);
+    std::forward<Initiation>(initiation)(pending.handler(), std::forward<InitiationArgs>(args)...);
+    return pending.finish();
+  }
+};
+
+namespace weft::detail {
+
+inline void wait_for_descriptor(fiber& f, int descriptor, short events, const char* what, std::source_location site) {
+  const auto checked = [&](int result) {
+    if (result < 0) throw boost::system::system_error(errno, boost::system::system_category(), what);
+    return result;
+  };
+  checkpoint(f, what, site);
+  const auto executor = asio::executor(f, site);
+  if (pollfd probe{descriptor, events, 0}; ::poll(&probe, 1, 0) > 0 && (probe.revents & POLLNVAL) == 0) return;
+  // Asio would make the descriptor non-blocking for everyone who shares it, and allows one watcher for each.
+  // So it watches an epoll instance that holds the descriptor.
+  boost::asio::posix::stream_descriptor watcher(executor, checked(::epoll_create1(EPOLL_CLOEXEC)));
+  epoll_event wanted{.events = events == POLLIN ? EPOLLIN : EPOLLOUT, .data = {}};
+  checked(::epoll_ctl(watcher.native_handle(), EPOLL_CTL_ADD, descriptor, &wanted));
+  watcher.async_wait(boost::asio::posix::descriptor_base::wait_read, asio::token(f, site));
+}
+
+}  // namespace weft::detail
+
+namespace weft::asio {
+
+/// Pauses until reading `descriptor` would not block: it has data, has ended or has failed. A regular file always is
+/// ready. The descriptor's flags are left alone. A bad one throws `boost::system::system_error`.
+/// It is a cancellation point.
+inline void wait_readable(fiber& f, int descriptor, std::source_location site = std::source_location::current()) {
+  detail::wait_for_descriptor(f, descriptor, POLLIN, "weft::asio::wait_readable", site);
+}
+
+/// The same for writing. A blocking pipe then has room for `PIPE_BUF` bytes.
+inline void wait_writable(fiber& f, int descriptor, std::source_location site = std::source_location::current()) {
+  detail::wait_for_descriptor(f, descriptor, POLLOUT, "weft::asio::wait_writable", site);
+}
+
+}  // namespace weft::asio

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <exception>
+#include <optional>
+#include <source_location>
+#include <utility>
+
+#include <weft/detail/channel_state.hpp>
+#include <weft/units.hpp>
+
+namespace weft {
+
+/// Thrown by a send to a channel that is closed.
+class channel_closed : public std::exception {
+ public:
+  [[nodiscard]] const char* what() const noexcept override { return "weft: the channel is closed"; }
+};
+
+namespace detail {
+struct channel_access;
+}
+
+/// A queue between any number of senders and receivers on any threads, who are served in the order they came.
+/// It is a handle: copies share one queue. A value that was not sent has not been moved from.
+template <class T>
+class channel {
+  static_assert(std::is_object_v<T> && std::move_constructible<T>,
+                "weft: a channel carries movable values. Send a std::unique_ptr or a pointer instead.");
+
+ public:
+  using value_type = T;
+
+  /// Buffers up to `capacity` values, taking memory as it fills. With 0, a send waits for a receiver.
+  /// A negative capacity is a `usage_error`.
+  explicit channel(quantity capacity = 0)
+      : state_(detail::make_ref<state>(capacity.at_least(0, "the capacity of a channel"))) {}
+  // There is no move, so a handle is never empty.
+  channel(const channel&) = default;
+  channel& operator=(const channel&) = default;
+  ~channel() = default;
+
+  /// Sends `value`, pausing while the channel is full. Throws `channel_closed` or `cancelled` without having sent it.
+  void send(fiber& f, T&& value, std::source_location site = std::source_location::current()) const {
+    checkpoint(f, "channel::send", site);
+    send_as(detail::runnable::of(f), value);
+  }
+  void send(fiber& f, const T& value, std::source_location site = std::source_location::current()) const {
+    send(f, T(value), site);
+  }
+
+  /// Takes the next value, pausing while the channel is empty.
+  /// Returns nullopt once the channel is closed and drained. If it throws `cancelled`, no value was taken.
+  std::optional<T> recv(fiber& f, std::source_location site = std::source_location::current()) const {
+    checkpoint(f, "channel::recv", site);
+    return recv_as(detail::runnable::of(f));
+  }
+
+  /// Sends `value` if that needs no wait. Returns false if the channel is full or closed. May be called anywhere.
+  bool try_send(T&& value) const {
+    wait_queue::claimed woken;
+    const std::lock_guard hold(state_->lock);
+    return state_->put(value, woken) == detail::attempt::done;
+  }
+  bool try_send(const T& value) const { return try_send(T(value)); }
+
+  /// Takes the next value if there is one. May be called anywhere.
+  std::optional<T> try_recv() const {
+    std::optional<T> value;
+    wait_queue::claimed woken;
+    const std::lock_guard hold(state_->lock);
+    state_->take(value, woken);
+    return value;
+  }
+
+  /// `send` for plain threads and `blocking` calls: it blocks the thread. In a pausing task it is a `usage_error`.
+  void send_blocking(T&& value, std::source_location site = std::source_location::current()) const {
+    detail::blocked_thread thread("channel::send_blocking", site);
+    send_as(thread, value);
+  }
+  void send_blocking(const T& value, std::source_location site = std::source_location::current()) const {
+    send_blocking(T(value), site);
+  }
+
+  /// `recv` for plain threads and `blocking` calls: it blocks the thread. In a pausing task it is a `usage_error`.
+  std::optional<T> recv_blocking(std::source_location site = std::source_location::current()) const {
+    detail::blocked_thread thread("channel::recv_blocking", site);
+    return recv_as(thread);
+  }
+
+  /// Refuses waiting and later sends. Buffered values can still be received. May be called anywhere, and again.
+  void close() const noexcept { state_->close(); }
+
+  [[nodiscard]] bool closed() const noexcept {
+    const std::lock_guard hold(state_->lock);
+    return state_->closed;
+  }
+
+  /// How many values are buffered just now.
+  [[nodiscard]] std::size_t size() const noexcept {
+    const std::lock_guard hold(state_->lock);
+    return state_->size;
+  }
+
+  [[nodiscard]] std::size_t capacity() const noexcept { return state_->capacity; }
+
+  /// Whether both are handles to one channel.
+  friend bool operator==(const channel&, const channel&) = default;
+
+ private:
+  friend detail::channel_access;
+  using state = detail::channel_state<T>;
+
+  /// Repeats `try_now` and a wait in `line` until one of them settles the transfer of `value`.
+  template <class Sleeper, class Try>
+  [[gnu::always_inline]] detail::attempt transfer(Sleeper& who, const char* what, wait_queue& line, void* value,
+                                                  Try try_now) const {
+    for (;;) {
+      detail::transfer place;
+      wait_result result{};
+      {
+        wait_queue::claimed woken;
+        std::unique_lock hold(state_->lock);
+        if (const detail::attempt outcome = try_now(woken); outcome != detail::attempt::must_wait) return outcome;
+        if constexpr (std::same_as<Sleeper, detail::blocked_thread>) who.require_real_time();
+        place.value = value;
+        result = line.wait(waiter(static_cast<detail::sleeper&>(who), what), hold, place);
+      }
+      detail::woken_or_throw(result);
+      if (place.done) return detail::attempt::done;
+    }
+  }
+
+  template <class Sleeper>
+  void send_as(Sleeper& who, T& value) const {
+    const auto put = [&](wait_queue::claimed& woken) { return state_->put(value, woken); };
+    if (transfer(who, "channel::send", state_->senders, std::addressof(value), put) == detail::attempt::closed)
+      throw channel_closed();
+  }
+
+  template <class Sleeper>
+  std::optional<T> recv_as(Sleeper& who) const {
+    std::optional<T> value;
+    const auto take = [&](wait_queue::claimed& woken) { return state_->take(value, woken); };
+    transfer(who, "channel::recv", state_->receivers, std::addressof(value), take);
+    return value;
+  }
+
+  detail::ref<state> state_;
+};
+
+}  // namespace weft
