@@ -7,16 +7,22 @@
 #include <vector>
 
 #include <weft/detail/counted.hpp>
+#include <weft/detail/region.hpp>
+#include <weft/errors.hpp>
 #include <weft/report.hpp>
 
 namespace weft {
+namespace detail {
+class reporter;
+}
 
 /// A task let an exception escape. Copies are cheap and share one record.
 class crashed : public std::exception {
  public:
   /// Records that `cause` ended `task`, which was started at `site`.
   /// A `cause` that is itself a `crashed` is taken as it is, not wrapped again.
-  crashed(const std::exception_ptr& cause, std::string task, std::source_location site);
+  crashed(const std::exception_ptr& cause, std::string task, std::source_location site) noexcept;
+  crashed(const std::exception_ptr& cause, const detail::task_info& task) noexcept;
 
   /// The task, the site and the message in one line.
   [[nodiscard]] const char* what() const noexcept override;
@@ -34,13 +40,7 @@ class crashed : public std::exception {
   /// The original exception if it is an `Error`, or null. The pointer is valid as long as this object.
   template <class Error>
   [[nodiscard]] const Error* cause_as() const noexcept {
-    try {
-      std::rethrow_exception(cause());
-    } catch (const Error& error) {
-      return &error;
-    } catch (...) {
-      return nullptr;
-    }
+    return detail::exception_cast<Error>(cause());
   }
 
   /// This failure with `further` added to `others()`. Each failure is listed once, however often it is given.
@@ -52,6 +52,9 @@ class crashed : public std::exception {
   /// Whether both tell of the same crash, whatever their `others()`.
   [[nodiscard]] bool same_crash(const crashed& other) const noexcept;
 
+  /// Reports this crash and each of its `others()` to `sink`, but for those that have been reported before.
+  void report_once(detail::reporter& sink, report_kind kind = report_kind::failure) const noexcept;
+
   crashed(const crashed& other) noexcept;
   crashed& operator=(const crashed& other) noexcept;
   ~crashed() override;
@@ -59,6 +62,9 @@ class crashed : public std::exception {
  private:
   struct record;
   struct list;
+  void fill(const std::exception_ptr& cause, detail::function_ref<std::string()> task,
+            std::source_location site) noexcept;
+
   detail::ref<const record> record_;
   detail::ref<const list> others_;
 };

@@ -1,0 +1,14 @@
+weft_add_module(scope
+  SEES fibers
+  SOURCES
+    src/crashed.cpp
+    src/dump.cpp
+    src/failure_log.cpp
+    src/post_office.cpp
+    src/run_main.cpp
+    src/run_state.cpp
+    src/runtime.cpp
+    src/scope.cpp
+    src/scope_state.cpp
+    src/simulate.cpp
+    src/task_record.cpp)

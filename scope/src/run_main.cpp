@@ -1,0 +1,167 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <optional>
+
+#include <weft/runtime.hpp>
+
+#include "dump.hpp"
+#include "futex.hpp"
+#include "os_thread.hpp"
+#include "run_state.hpp"
+#include "runtime_state.hpp"
+
+namespace weft::detail {
+namespace {
+
+constexpr int status_of_failure = 1;
+constexpr int status_of_abandonment = 70;  // EX_SOFTWARE
+constexpr int status_of_signal = 128;
+
+/// Time for tasks to unwind after the last grace has run out.
+constexpr std::chrono::milliseconds after_allowance{500};
+
+void print_line(const std::string& text) {
+  std::fputs(((text.starts_with("weft: ") ? "" : "weft: ") + printable(text) + "\n").c_str(), stderr);
+}
+
+// Static, because a handler that another thread has entered may outlast `run_main`.
+constinit atomic<bool> in_main{false};
+constinit atomic<int> first_signal{0};
+constinit atomic<int> signals_seen{0};
+constinit wake_flag something_happened;
+
+void on_signal(int number) {
+  const scoped_value<int> keep_errno(errno, 0);
+  int none = 0;
+  first_signal.compare_exchange(none, number);
+  signals_seen.fetch_add(1);
+  something_happened.raise();
+}
+
+/// Catches SIGINT and SIGTERM for as long as it exists.
+class signal_trap {
+ public:
+  explicit signal_trap(std::source_location site) {
+    if (in_main.exchange(true)) refuse("run_main", "another run_main is running. Use weft::run for the rest.", site);
+    first_signal.store(0);
+    signals_seen.store(0);
+    struct sigaction action{};
+    action.sa_handler = on_signal;
+    action.sa_flags = SA_RESTART;
+    for (auto& [number, previous] : trapped_) sigaction(number, &action, &previous);
+  }
+  signal_trap(const signal_trap&) = delete;
+  signal_trap& operator=(const signal_trap&) = delete;
+  ~signal_trap() {
+    for (auto& [number, previous] : trapped_) sigaction(number, &previous, nullptr);
+    in_main.store(false);
+  }
+
+ private:
+  std::array<std::pair<int, struct sigaction>, 2> trapped_{{{SIGINT, {}}, {SIGTERM, {}}}};
+};
+
+/// A thread that turns signals into cancellation and bounds the shutdown, whatever the run's threads are doing.
+class shutdown_monitor final : public run_control {
+ public:
+  shutdown_monitor(environment& env, timespan limit) : env_(env), limit_(limit) {
+    thread_.emplace("weft-shutdown", [this] { watch(); });
+  }
+  shutdown_monitor(const shutdown_monitor&) = delete;
+  shutdown_monitor& operator=(const shutdown_monitor&) = delete;
+  ~shutdown_monitor() override {
+    finished_.store(true);
+    something_happened.raise();
+  }
+
+  /// The signal that came before the root ended, or zero.
+  [[nodiscard]] int interrupted_by() const noexcept { return interrupted_by_; }
+
+ private:
+  void on_root_end() noexcept override {
+    interrupted_by_ = first_signal.load();
+    allowance_at_end_.store(allowance.load(relaxed));
+    root_ended_.store(true);
+    something_happened.raise();
+  }
+
+  void watch() {
+    std::optional<clock::time_point> begun;
+    std::int64_t most_allowed = 0;
+    for (;;) {
+      something_happened.lower();
+      if (finished_.load()) return;
+      const int signals = signals_seen.load();
+      if (signals > 1) abandon("a second signal came");
+      clock::time_point deadline = never;
+      if (signals != 0 || root_ended_.load()) {
+        begun = begun.value_or(clock::now());
+        // What has stopped no longer counts, but it may have used its time.
+        most_allowed = std::max({most_allowed, allowance.load(relaxed), allowance_at_end_.load()});
+        const auto allowed =
+            most_allowed != 0 ? std::chrono::milliseconds(most_allowed) + after_allowance : shortest_shutdown;
+        deadline = deadline_after(std::max<timespan>(limit_, allowed), *begun);
+        if (signals != 0) root.cancel();
+        if (clock::now() >= deadline) abandon("the shutdown took too long");
+      }
+      something_happened.sleep(deadline.time_since_epoch().count());
+    }
+  }
+
+  [[noreturn]] void abandon(const std::string& reason) {
+    print_line(reason + "; abandoning these tasks:");
+    std::fputs(dump_tasks(env_).c_str(), stderr);
+    // A stuck task may hold the stream, and destructors could wait for the abandoned ones.
+    if (ftrylockfile(stdout) == 0) std::fflush(stdout);
+    _exit(status_of_abandonment);
+  }
+
+  /// Even with a limit of zero, a run that has nothing left to stop must have time to return.
+  static constexpr std::chrono::milliseconds shortest_shutdown{50};
+
+  environment& env_;
+  const timespan limit_;
+  int interrupted_by_ = 0;
+  atomic<std::int64_t> allowance_at_end_{0};
+  atomic<bool> root_ended_{false};
+  atomic<bool> finished_{false};
+  std::optional<os_thread> thread_;
+};
+
+void print_failure(const std::exception_ptr& failure) {
+  print_line(describe(failure));
+  if (const auto* const crash = exception_cast<crashed>(failure)) {
+    for (const crashed& other : crash->others()) print_line(std::string("also ") + other.what());
+  }
+}
+
+}  // namespace
+
+int run_program(const runtime_options* options, function_ref<int(fiber&)> root, timespan shutdown_timeout,
+                std::source_location site) {
+  if (this_thread.current != nullptr) require_plain_thread(site);  // thrown rather than printed
+  try {
+    std::optional<runtime_state> own;
+    runtime_state& state = options != nullptr ? own.emplace(*options) : default_runtime();
+    const signal_trap signals(site);
+    shutdown_monitor monitor(state.env(), shutdown_timeout.not_negative("shutdown_timeout"));
+    int status = 0;
+    try {
+      state.run([&](fiber& f) { status = root(f); }, monitor, nullptr, site);
+    } catch (const cancelled&) {
+      if (monitor.interrupted_by() == 0) throw;
+    }
+    return monitor.interrupted_by() != 0 ? status_of_signal + monitor.interrupted_by() : status;
+  } catch (...) {
+    print_failure(std::current_exception());
+    return status_of_failure;
+  }
+}
+
+}  // namespace weft::detail

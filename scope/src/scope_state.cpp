@@ -1,0 +1,182 @@
+#include "scope_state.hpp"
+
+#include <new>
+
+#include "environment.hpp"
+#include "loop.hpp"
+#include "loop_group.hpp"
+#include "pool.hpp"
+#include "simulator.hpp"
+
+namespace weft::detail {
+namespace {
+
+/// In a simulation, a sync task that takes its turn among the pausing ones.
+class simulated_job final : public runnable {
+ public:
+  simulated_job(task_record& task, region& parent) noexcept : task_(task), parent_(parent) {}
+
+ private:
+  void run_fiber() noexcept override {
+    run_on_thread_stack([this] { task_.run_job(parent_); });
+    delete this;
+  }
+  void fail_to_start(const std::exception_ptr& /*why*/) noexcept override { run_fiber(); }
+
+  task_record& task_;
+  region& parent_;
+};
+
+/// The loop that stands in for the pool of `env`, if this is a simulation of `parallelism::yes`.
+loop* simulated_pool(const environment& env) noexcept {
+  loop* const here = loop::of_this_thread();
+  return here != nullptr && here->simulation() != nullptr && env.parallelism == parallelism::yes ? here : nullptr;
+}
+
+}  // namespace
+
+scope_state::scope_state(region& parent, region* body, loop* home, bool roaming, quantity limit, crash_rule rule)
+    : job_queue(*parent.task->env->workers, tasks_),
+      env_(*parent.task->env),
+      body_(body),
+      home_(home),
+      roaming_(roaming),
+      has_pool_(env_.workers->size() != 0),
+      failures_(rule, *env_.reports) {
+  if (!limit.is_unlimited()) slots_.emplace(limit.at_least(1, "the limit of a scope"));
+  tasks_.listener = parent.listener;  // the owner waits there
+  tasks_.attach_within(parent);
+  if (home != nullptr) background_.attach_within(tasks_);
+}
+
+bool scope_state::goes_to_queue() noexcept {
+  // A cancelled task only has its captures destroyed, and should not wait for a thread to do so.
+  if (tasks_.is_cancelled(relaxed)) return false;
+  if (has_pool_) return true;
+  // What a simulated sync_scope queues runs after the body, so this draws its order.
+  loop* const simulated = home_ == nullptr ? simulated_pool(env_) : nullptr;
+  return simulated != nullptr && simulated->random() % 2 == 0;
+}
+
+void scope_state::enrol(ref<task_record> task, admission how) {
+  const task_locals* const locals = this_thread.current != nullptr ? this_thread.current->locals : tasks_.locals;
+  task->adopt(*this, how == admission::background ? background_ : tasks_, locals);
+  if (!slots_ && task->as_runnable() == nullptr && goes_to_queue()) {
+    task->owner_tag = through_queue;
+    task->mark_queued();
+    push(*task.detach());
+    return;
+  }
+  task->owner_tag = how == admission::background ? background : slots_ ? foreground_with_slot : foreground;
+  live_.fetch_add(how == admission::background ? one_background : one_foreground, relaxed);
+  task_record* const record = task.detach();
+  if (how != admission::queued || !slots_ || slots_->admit(*record)) launch(record);
+}
+
+bool scope_state::start_elsewhere(task_record& task) noexcept {
+  if (runnable* const pausing = task.as_runnable()) {
+    if (roaming_) {
+      home_->group().offer(*pausing, *home_);
+    } else {
+      pausing->home = home_;
+      home_->schedule(*pausing);
+    }
+    return true;
+  }
+  if (slots_ && goes_to_queue()) {
+    // The caller may have no share of its own, and the task could end the scope while `push` still uses it.
+    live_.fetch_add(one_foreground, relaxed);
+    task.mark_queued();
+    push(task);
+    leave(one_foreground);
+    return true;
+  }
+  if (loop* const simulated = home_ != nullptr ? simulated_pool(env_) : nullptr) {
+    if (auto* const deferred = new (std::nothrow) simulated_job(task, tasks_)) {
+      deferred->home = simulated;
+      simulated->schedule(*deferred);
+      return true;
+    }
+  }
+  return false;
+}
+
+// A loop, because under a limit each task that ends here starts the next.
+void scope_state::launch(task_record* task) noexcept {
+  while (task != nullptr) {
+    if (!slots_ || task->take_from_queue()) {
+      if (start_elsewhere(*task)) return;
+      run_on_thread_stack([&] { task->run_sync(tasks_); });
+    }
+    task = retire({task, false});
+  }
+}
+
+task_record* scope_state::retire(ref<task_record> task) noexcept {
+  const auto counted_as = static_cast<share>(task->owner_tag);
+  if (counted_as != background && task->outcome() == task_outcome::cancelled) cut_short_.store(true, relaxed);
+  task.reset();
+  if (counted_as == through_queue) return nullptr;
+  task_record* const next = counted_as == foreground_with_slot ? slots_->release() : nullptr;
+  leave(counted_as == background ? one_background : one_foreground);
+  return next;
+}
+
+void scope_state::on_end(ref<task_record> task) noexcept {
+  if (task_record* const next = retire(std::move(task))) launch(next);
+}
+
+void scope_state::leave(std::uint64_t share) noexcept {
+  std::uint64_t before = live_.load(relaxed);
+  do {
+    // This must come first: without a share of its own, the caller could not touch the scope.
+    if (share == one_foreground && before % one_background == 1 && before != 1) background_.cancel();
+  } while (!live_.compare_exchange(before, before - share, acq_rel));
+  if (before != share) return;
+  if (home_ != nullptr) {
+    ended_.set();
+  } else {
+    ended_in_sync_code_.raise();
+  }
+}
+
+bool scope_state::on_crash(task_record& task, const crashed& failure, const std::exception_ptr& thrown) noexcept {
+  failures_.add_crash(task, failure, thrown);
+  if (failures_.rule() == crash_rule::fail || failures_.rule() == crash_rule::pass_first) {
+    // The body first, so that it never mistakes this for the cancellation of one task.
+    body_->cancel();
+    tasks_.cancel();
+  }
+  return failures_.rule() != crash_rule::leave_to_joiner;
+}
+
+bool scope_state::help_until_ended(task_record& task) noexcept {
+  if (home_ != nullptr) return false;
+  wake_flag never_raised;
+  help_until(never_raised, [&] { return task.has_ended(); });
+  return true;
+}
+
+void scope_state::reserve_slot(fiber& f) {
+  if (slots_) slots_->reserve(f);
+}
+
+void scope_state::release_slot() noexcept {
+  if (slots_) launch(slots_->release());
+}
+
+void scope_state::close(fiber* f) noexcept {
+  leave(one_foreground);
+  if (f == nullptr) {
+    help_until(ended_in_sync_code_, [this] { return ended_in_sync_code_.is_raised(); });
+    return;
+  }
+  constexpr const char* what = "the tasks of its scope";
+  const scoped_value among_tasks(this_thread.current, &tasks_);
+  if (ended_.try_wait(*f, what) == wait_result::woken) return;
+  // Queued tasks will not start now, so there is no need to wait for the pool to get round to them.
+  if (has_pool_ && wants_drainer()) drain_here();
+  std::ignore = ended_.try_wait(*f, what, cancellable::no);
+}
+
+}  // namespace weft::detail

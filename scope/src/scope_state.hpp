@@ -1,0 +1,78 @@
+#pragma once
+
+// Invariants:
+//  - `live_` counts the body, every task that is not in the job queue, and the queue as one while it is active.
+//    Whoever takes it to zero ends the scope, and touches it no more.
+//  - So a task can always spawn: it is counted itself, directly or through the queue.
+//  - A task's record is released before its count, because its result may borrow from the scope's caller.
+
+#include <cstdint>
+#include <optional>
+
+#include <weft/event.hpp>
+#include <weft/scope.hpp>
+
+#include "failure_log.hpp"
+#include "futex.hpp"
+#include "job_queue.hpp"
+#include "slot_limiter.hpp"
+
+namespace weft::detail {
+
+class loop;
+
+class scope_state final : private task_owner, private job_queue {
+ public:
+  /// Tasks hang below `parent`. Pausing ones run on `home`, or with `roaming` start on any loop of its run.
+  /// `home` is null for a `sync_scope`. A crash that fails the scope cancels `body`.
+  scope_state(region& parent, region* body, loop* home, bool roaming, quantity limit, crash_rule rule);
+  ~scope_state() = default;
+
+  void enrol(ref<task_record> task, admission how);
+  void cancel() noexcept { tasks_.cancel(); }
+
+  void reserve_slot(fiber& f);
+  void release_slot() noexcept;
+
+  /// Ends the body's share and waits for the rest. `f` is null for a `sync_scope`.
+  void close(fiber* f) noexcept;
+
+  [[nodiscard]] failure_log& failures() noexcept { return failures_; }
+  /// Whether a task that is not a background one ended by cancellation.
+  [[nodiscard]] bool was_cut_short() const noexcept { return cut_short_.load(relaxed); }
+
+ private:
+  static constexpr std::uint64_t one_foreground = 1;
+  static constexpr std::uint64_t one_background = std::uint64_t{1} << 40;
+
+  /// A task's `owner_tag`: how it is counted.
+  enum share : std::uint8_t { through_queue, foreground, foreground_with_slot, background };
+
+  bool on_crash(task_record& task, const crashed& failure, const std::exception_ptr& thrown) noexcept override;
+  void on_end(ref<task_record> task) noexcept override;
+  bool help_until_ended(task_record& task) noexcept override;
+  void on_active() noexcept override { live_.fetch_add(one_foreground, relaxed); }
+  void on_idle() noexcept override { leave(one_foreground); }
+
+  [[nodiscard]] bool goes_to_queue() noexcept;
+  void launch(task_record* task) noexcept;
+  [[nodiscard]] bool start_elsewhere(task_record& task) noexcept;
+  [[nodiscard]] task_record* retire(ref<task_record> task) noexcept;
+  void leave(std::uint64_t share) noexcept;
+
+  environment& env_;
+  region* const body_;
+  loop* const home_;
+  const bool roaming_;
+  const bool has_pool_;
+  std::optional<slot_limiter> slots_;
+  region tasks_;
+  region background_;
+  atomic<std::uint64_t> live_{one_foreground};
+  atomic<bool> cut_short_{false};
+  failure_log failures_;
+  event ended_;
+  wake_flag ended_in_sync_code_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,154 @@
+#include <weft/detail/task_record.hpp>
+
+#include <sched.h>
+
+#include <new>
+
+#include "environment.hpp"
+
+namespace weft::detail {
+
+pending_failure::pending_failure(environment& env) noexcept : sink_(env.reports) {}
+
+pending_failure::~pending_failure() { report_if_unseen(); }
+
+void pending_failure::report_if_unseen() noexcept {
+  if (failure && !seen_.exchange(true)) failure->report_once(*sink_);
+}
+
+void task_record::adopt(task_owner& owner, region& parent, const task_locals* locals) noexcept {
+  owner_ = &owner;
+  info.env = parent.task->env;
+  info.run = parent.task->run;
+  context.task = &info;
+  context.locals = locals;
+  // Counting the parent's would make every spawner and every finisher write one line.
+  if (locals != parent.locals) kept_locals_ = locals;
+  if (runnable* const self = as_runnable()) {
+    context.listener = self;
+    context.attach(parent);
+  }
+}
+
+// Inlined by force: each frame between a throw and its handler adds a fraction of a microsecond.
+[[gnu::always_inline]] inline void task_record::live(fiber* f) noexcept {
+  region* const outer = std::exchange(this_thread.current, &context);
+  task_outcome outcome = task_outcome::cancelled;
+  try {
+    if (!context.is_cancelled()) {
+      invoke(f);
+      outcome = task_outcome::returned;
+    }
+  } catch (const cancelled&) {
+    // One that nobody asked for would otherwise end the task without a trace.
+    if (!context.is_being_cancelled()) record_crash(std::current_exception());
+  } catch (...) {
+    record_crash(std::current_exception());
+  }
+  if (outcome_.load(relaxed) == task_outcome::undecided) outcome_.store(outcome, release);
+  destroy_captures();
+  this_thread.current = outer;
+  finish();
+}
+
+void task_record::record_crash(const std::exception_ptr& thrown) noexcept {
+  const crashed failure(thrown, info);
+  crash_ = new (std::nothrow) pending_failure(*info.env);
+  if (crash_ != nullptr) crash_->failure = failure;
+  // Published first, so that a joiner whom the owner now cancels throws this rather than `cancelled`.
+  outcome_.store(task_outcome::crashed, release);
+  const bool handled = owner_->on_crash(*this, failure, thrown);
+  if (crash_ == nullptr) {
+    if (!handled) failure.report_once(*info.env->reports);
+  } else if (handled) {
+    crash_->mark_seen();
+  }
+}
+
+void task_record::finish() noexcept {
+  context.detach();
+  kept_locals_.reset();
+  ended_.set();
+}
+
+void task_record::run_pausing(runnable& self) noexcept {
+  live(&self);
+  this_thread.pausable = nullptr;
+  owner_->on_end({this, false});
+}
+
+void task_record::run_sync(region& parent) noexcept {
+  context.attach(parent);
+  live(nullptr);
+}
+
+void task_record::run_job(region& parent) noexcept {
+  if (take_from_queue()) run_sync(parent);
+  owner_->on_end({this, false});
+}
+
+void task_record::crash_unstarted(const std::exception_ptr& why) noexcept {
+  if (!context.is_cancelled()) record_crash(why);
+  context.cancel();
+  live(nullptr);
+  owner_->on_end({this, false});
+}
+
+bool task_record::take_from_queue() noexcept {
+  if (standing seen = standing::queued; standing_.compare_exchange(seen, standing::taken) || seen == standing::taken)
+    return true;
+  // The canceller is destroying the captures, and the owner must not end before that is done.
+  while (!has_ended()) sched_yield();
+  return false;
+}
+
+void task_record::cancel() noexcept {
+  context.cancel();
+  if (standing seen = standing::queued; standing_.compare_exchange(seen, standing::withdrawn)) {
+    const sync_code no_pausing;
+    live(nullptr);
+  }
+}
+
+void task_record::throw_unless_returned() const {
+  const task_outcome ending = outcome();
+  if (ending == task_outcome::returned) return;
+  if (ending == task_outcome::crashed) {
+    if (crash_ == nullptr || !crash_->failure) throw std::bad_alloc();
+    crash_->mark_seen();
+    throw *crash_->failure;  // NOLINT(misc-throw-by-value-catch-by-reference): every joiner gets a copy
+  }
+  // What cancelled the task may still be on its way to the joiner.
+  if (this_thread.current != nullptr && this_thread.current->is_being_cancelled()) throw_cancelled();
+  throw task_cancelled();
+}
+
+bool task_record::await(fiber& f, clock::time_point deadline, std::source_location site) {
+  share_thread(f, "task::join", site);
+  if (this_thread.current->task == &info) refuse("task::join", "a task cannot wait for its own end.", site);
+  const wait_result result =
+      cancel_requested() ? wait_result::cancelled : ended_.try_wait(f, "task::join", cancellable::yes, deadline);
+  if (result == wait_result::timed_out) return false;
+  if (result == wait_result::cancelled) {
+    if (outcome() != task_outcome::crashed) throw_cancelled();
+    std::ignore = ended_.try_wait(f, "task::join", cancellable::no);
+  }
+  throw_unless_returned();
+  return true;
+}
+
+void task_record::await_in_sync_code(std::source_location site) {
+  if (this_thread.current != nullptr && this_thread.current->task == &info)
+    refuse("task::join", "a task cannot wait for its own end.", site);
+  if (!has_ended() && !owner_->help_until_ended(*this))
+    refuse("task::join", "only a task of a sync_scope can be awaited without pausing. Call join(f).", site);
+  if (outcome() != task_outcome::crashed) check_cancel();
+  throw_unless_returned();
+}
+
+void task_record::claim_result(std::source_location site) {
+  if (result_taken_.exchange(true, relaxed))
+    refuse("task::join", "an earlier join has moved the result out. Keep what that one returned.", site);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,31 @@
+find_package(Catch2 CONFIG REQUIRED)
+
+# weft_add_tests(<name> SOURCES ... [USES <library>...] [SEES <module>])
+#
+# Makes the program test_<name> and one CTest test for each of its *_test.cpp files.
+# SEES lets it include a module's private headers.
+function(weft_add_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SEES" "SOURCES;USES")
+  add_executable(test_${name} ${arg_SOURCES})
+  target_link_libraries(test_${name} PRIVATE weft_test_support ${arg_USES})
+  target_precompile_headers(test_${name} REUSE_FROM weft_test_support)
+  if(arg_SEES)
+    target_include_directories(test_${name} PRIVATE $<TARGET_PROPERTY:weft_${arg_SEES},INCLUDE_DIRECTORIES>)
+  endif()
+  weft_enable_warnings(test_${name})
+  list(FILTER arg_SOURCES INCLUDE REGEX "_test\\.cpp$")
+  foreach(source IN LISTS arg_SOURCES)
+    cmake_path(GET source STEM stem)
+    string(REGEX REPLACE "_test$" "" topic ${stem})
+    add_test(NAME ${name}.${topic} COMMAND test_${name} --filenames-as-tags --warn NoAssertions "[#${stem}]")
+    set_tests_properties(${name}.${topic} PROPERTIES LABELS behaviour TIMEOUT 300)
+  endforeach()
+endfunction()
+
+add_subdirectory(support)
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(TRANSFORM folders REPLACE "/CMakeLists.txt" "")
+list(REMOVE_ITEM folders support)
+foreach(folder IN LISTS folders)
+  add_subdirectory(${folder})
+endforeach()
