@@ -3,8 +3,6 @@
 #include <mutex>
 #include <utility>
 
-#include "environment.hpp"
-
 namespace weft::detail {
 
 void search::end_at(std::uint64_t index, std::exception_ptr thrown) noexcept {
@@ -20,7 +18,7 @@ void search::end_at(std::uint64_t index, std::exception_ptr thrown) noexcept {
       std::swap(failure_, thrown);
     }
   }
-  if (thrown != nullptr) environment::report_failure(report_kind::unreached, *this_thread.current, thrown);
+  report_unreached(thrown);
 }
 
 std::uint64_t search::conclude(function_ref<void()> run) {

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <utility>
 
+#include "environment.hpp"
+
 namespace weft::detail {
 
 void pacer::read_clock() noexcept {
@@ -36,6 +38,11 @@ stolen_strand::stolen_strand(loop& owner, std::uint64_t first) : strand(owner), 
 stolen_strand::~stolen_strand() {
   const std::lock_guard hold(whole().lock_);
   whole().stolen_.erase(list_of<stolen_strand>::s_iterator_to(*this));
+}
+
+void report_unreached(const std::exception_ptr& failure) noexcept {
+  if (failure != nullptr && !is_cancellation(failure))
+    environment::report_failure(report_kind::unreached, *this_thread.current, failure);
 }
 
 }  // namespace weft::detail

@@ -34,20 +34,22 @@ class scanner {
   void run(Store store) {
     const fork_section section;
     if (count_ == 0) return;
-    // A failure here waits, because the serial program would write the blocks before it, and may fail sooner.
+    // After a failure the later passes go as far as they can: the serial program would write the blocks before it, and
+    // whatever fails there comes first.
     std::exception_ptr failure;
+    const auto attempt = [&](function_ref<void()> pass) {
+      try {
+        pass();
+      } catch (const cancelled&) {
+        if (failure == nullptr) failure = std::current_exception();
+      } catch (...) {
+        report_unreached(std::exchange(failure, std::current_exception()));
+      }
+    };
     std::uint64_t ready = 1;
-    try {
-      then_always([&] { total_blocks(); }, [&] { add_up_totals(ready); });
-    } catch (...) {
-      if (cancel_requested()) throw;
-      failure = std::current_exception();
-    }
-    try {
-      for_items(ready, [&](std::uint64_t block) { scan_block(block, store); });
-    } catch (const cancelled&) {
-      if (failure == nullptr) throw;
-    }
+    attempt([&] { total_blocks(); });
+    attempt([&] { add_up_totals(ready); });
+    attempt([&] { for_items(ready, [&](std::uint64_t block) { scan_block(block, store); }); });
     if (failure != nullptr) std::rethrow_exception(failure);
   }
 
@@ -61,7 +63,8 @@ class scanner {
 
   /// Counts in `ready` the blocks that know what they start from.
   void add_up_totals(std::uint64_t& ready) {
-    for (; ready != carries_.size() && carries_[ready].has_value() && !cancel_requested(); ++ready) {
+    for (; ready != carries_.size() && carries_[ready].has_value(); ++ready) {
+      check_cancel();
       if (std::optional<T> carry = carries_[ready - 1]) {
         fold_in(*carry, op_, std::move(*carries_[ready]));
         carries_[ready] = std::move(carry);

@@ -7,6 +7,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <exception>
 #include <limits>
 
 #include <weft/detail/cpu.hpp>
@@ -113,6 +114,9 @@ class stolen_strand : public strand, public list_hook {
 
   std::uint64_t first_;
 };
+
+/// Reports a failure that another one, or a match, to its left has made irrelevant. Does nothing for null.
+void report_unreached(const std::exception_ptr& failure) noexcept;
 
 /// Where to halve `[begin, end)`. Cutting at multiples of 16 leaves vectorised bodies no remainder.
 [[nodiscard]] constexpr std::uint64_t middle_of(std::uint64_t begin, std::uint64_t end) noexcept {
