@@ -22,7 +22,7 @@ void parallel_for(First first, Last last, Body&& body) {
   const detail::index_range indices(first, last, "parallel_for");
   detail::loop whole(indices.size());
   detail::for_blocks(whole, indices.size(), [indices, &body](std::uint64_t begin, std::uint64_t end) {
-    indices.for_each(begin, end, body);
+    if constexpr (std::invocable<Body&, index>) indices.for_each(begin, end, body);
     return true;
   });
 }
@@ -41,7 +41,7 @@ void parallel_for_chunks(First first, Last last, Body&& body) {
   constexpr std::int64_t ticks_per_chunk = 100'000;
   detail::loop whole(indices.size(), ticks_per_chunk);
   const auto chunk = [indices, &body](std::uint64_t begin, std::uint64_t end) {
-    static_cast<void>(body(indices[begin], indices[end]));
+    if constexpr (std::invocable<Body&, index, index>) static_cast<void>(body(indices[begin], indices[end]));
     return true;
   };
   detail::for_blocks<detail::portion::chunk>(whole, indices.size(), chunk);

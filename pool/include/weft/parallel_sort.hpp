@@ -33,17 +33,19 @@ bool sort_if_monotonic(Iterator first, std::ptrdiff_t count, Less less) {
 
 template <template <class, class> class Sort, class Range, class Compare>
 void sort_with(Range& range, Compare& compare) {
-  static_assert(std::ranges::random_access_range<Range>,
-                "weft: sorting needs a range with random access. Copy it into a std::vector first.");
-  static_assert(std::permutable<std::ranges::iterator_t<Range>> || packed_bits<Range>,
-                "weft: sorting needs items that can be moved and swapped, in a range that is not const.");
-  const fork_section section;
-  with_changeable_items(range, [&]<class Iterator>(direct_items<Iterator> items, std::uint64_t size) {
-    using order = checked_order<std::iter_value_t<Iterator>, Compare>;
-    const auto count = static_cast<std::ptrdiff_t>(size);
-    if (count < 2 || sort_if_monotonic(items.first, count, order{compare})) return;
-    Sort<Iterator, order>::run(items.first, count, order{compare});
-  });
+  constexpr bool indexable = std::ranges::random_access_range<Range>;
+  constexpr bool changeable = std::permutable<std::ranges::iterator_t<Range>> || packed_bits<Range>;
+  static_assert(indexable, "weft: sorting needs a range with random access. Copy it into a std::vector first.");
+  static_assert(changeable, "weft: sorting needs items that can be moved and swapped, in a range that is not const.");
+  if constexpr (indexable && changeable) {
+    const fork_section section;
+    with_changeable_items(range, [&]<class Iterator>(direct_items<Iterator> items, std::uint64_t size) {
+      using order = checked_order<std::iter_value_t<Iterator>, Compare>;
+      const auto count = static_cast<std::ptrdiff_t>(size);
+      if (count < 2 || sort_if_monotonic(items.first, count, order{compare})) return;
+      Sort<Iterator, order>::run(items.first, count, order{compare});
+    });
+  }
 }
 
 }  // namespace detail
