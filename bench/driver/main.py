@@ -9,7 +9,7 @@ from pathlib import Path
 from driver.chart import chart
 from driver.measure import WEFT, Build
 from driver.page import page
-from driver.result import Result, misses, rounded, tally
+from driver.result import Result, excess, misses, tally
 from rows import pausing, supervision, sync
 
 SECTIONS = [*sync.SECTIONS, *pausing.SECTIONS, *supervision.SECTIONS]
@@ -84,7 +84,7 @@ def main():
     results = [result for group in by_title.values() for result in group]
     print(f"\n{tally(results)}")
     for result in misses(results):
-        print(f"  missed by {rounded(result.worst_usage):>5}x  {result.row.name}")
+        print(f"  {result.row.name:<42} missed by {excess(result.worst_usage)}")
     failures = [result.row.name for result in results if result.failed]
     if failures:
         sys.exit(f"These rows did not run to a right result: {' '.join(failures)}")

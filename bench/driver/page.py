@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from driver.measure import WEFT
-from driver.result import misses, rounded, tally
+from driver.result import excess, misses, tally
 
 _INTRODUCTION = """\
 # Performance
@@ -52,7 +52,7 @@ def _results(title, results):
 
 
 def _misses(results):
-    lines = [[f"`{result.row.name}`", f"{rounded(result.worst_usage)}x", result.row.explanation or "Not explained."]
+    lines = [[f"`{result.row.name}`", excess(result.worst_usage), result.row.explanation or "Not explained."]
              for result in misses(results)]
     return f"## Missed targets\n\n{_table(['Row', 'Missed by', 'Why'], lines)}" if lines else ""
 

@@ -23,6 +23,11 @@ def amount(value, unit):
     return f"{rounded(value / scale)} {name}"
 
 
+def excess(usage):
+    """How far a target was missed, rounded up so that no miss reads as 1x."""
+    return f"{rounded(math.ceil(usage * 100) / 100)}x" if math.isfinite(usage) else "all of it"
+
+
 def ratio(numerator, denominator):
     if denominator == 0:
         return 1 if numerator == 0 else math.inf
@@ -83,7 +88,7 @@ class Result:
         def verdict(usage):
             if usage is None:
                 return "not judged"
-            return "met" if usage <= 1 else f"MISSED by {rounded(usage)}x"
+            return "met" if usage <= 1 else f"MISSED by {excess(usage)}"
 
         return [f"{target.text}: {verdict(self.usage(target))}" for target in self.row.all_targets()]
 

@@ -33,7 +33,7 @@ TARGETS = [
               headline=True),
     OneThread("echo.1000", "loopback echo, 1,000 connections", "echo", 1000, [ASIO], [faster(0.9, ASIO)],
               program="echo", headline=True),
-    Row("idle", "a runtime left idle for 300 ms", "idle", 300, targets=[at_most(0, "none")], unit="wake-ups",
+    Row("idle", "an idle runtime, over 300 ms", "idle", 300, targets=[at_most(0, "none")], unit="wake-ups",
         slow=True),
 ]
 

@@ -64,16 +64,24 @@ double sleeps_so_far() {
   return static_cast<double>(usage.ru_nvcsw);  // NOLINT(cppcoreguidelines-pro-type-union-access): glibc's layout
 }
 
-/// Starts every kind of thread, lets them settle, and counts their wake-ups during SIZE ms.
+/// Starts every kind of thread, gives them SIZE ms to settle, and counts their wake-ups during as long again.
 void idle(weft::fiber& f, state& timer) {
   sample(timer, [&f] {
     check(weft::compute(f, [] { return weft::timeout(1h, size); }) == size());
     check(weft::blocking(f, size) == size());
     check(weft::spawn(answer).join(f) == size());
-    weft::sleep_for(f, 50ms);
-    const double before = sleeps_so_far();
-    weft::sleep_for(f, std::chrono::milliseconds(size()));
-    return sleeps_so_far() - before - 1;  // this task's own sleep
+    double wake_ups = 0;
+    weft::event counted;
+    const std::jthread observer([&] {
+      const std::chrono::milliseconds length(size());
+      std::this_thread::sleep_for(length);
+      const double before = sleeps_so_far();
+      std::this_thread::sleep_for(length);
+      wake_ups = sleeps_so_far() - before - 1;  // the observer's own sleep
+      counted.set();
+    });
+    counted.wait(f);
+    return wake_ups;
   });
 }
 
