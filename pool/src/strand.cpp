@@ -20,7 +20,7 @@ void pacer::read_clock() noexcept {
   stride_ = std::min(pace_, 16 * stride_);
 }
 
-void loop::stop_after(std::uint64_t index) noexcept {
+void split_loop::stop_after(std::uint64_t index) noexcept {
   const std::lock_guard hold(lock_);
   if (!wants(index)) return;
   last_wanted_.store(index, relaxed);
@@ -29,7 +29,7 @@ void loop::stop_after(std::uint64_t index) noexcept {
   }
 }
 
-stolen_strand::stolen_strand(loop& owner, std::uint64_t first) : strand(owner), first_(first) {
+stolen_strand::stolen_strand(split_loop& owner, std::uint64_t first) : strand(owner), first_(first) {
   const std::lock_guard hold(owner.lock_);
   if (!owner.wants(first)) throw_cancelled();
   owner.stolen_.push_back(*this);

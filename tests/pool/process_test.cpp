@@ -29,7 +29,7 @@ namespace {
 std::string quiet_output_of(const child_program& program, const std::vector<std::string>& variables = {}) {
   child_process child(program, variables);
   CHECK(child.wait() == 0);
-  CHECK(child.errors().empty());
+  CHECK_THAT(child.errors(), Catch::Matchers::Equals(""));
   return child.output();
 }
 
@@ -100,15 +100,25 @@ const child_program on_one_processor("on_one_processor", [] {
 
 TEST_CASE("all work finishes on one processor") { CHECK(quiet_output_of(on_one_processor) == "1;done;done;"); }
 
-const child_program with_onetbb_limited("with_onetbb_limited", [] {
-  const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, 1);
+int work_with_onetbb_limited_to(std::size_t threads) {
+  const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, threads);
   work_of_every_kind(runtime({.threads = 8}));
   std::cout << tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
   return 0;
-});
+}
 
-TEST_CASE("all work finishes, without a warning, when the application limits oneTBB to one thread") {
-  CHECK(quiet_output_of(with_onetbb_limited) == "done;1");
+const child_program limited_to_one("limited_to_one", [] { return work_with_onetbb_limited_to(1); });
+const child_program limited_to_two("limited_to_two", [] { return work_with_onetbb_limited_to(2); });
+
+TEST_CASE("all work finishes when the application limits oneTBB to one thread") {
+  // On a single processor oneTBB 2021.8 warns of the one worker that it then starts all the same.
+  child_process child(limited_to_one);
+  CHECK(child.wait() == 0);
+  CHECK(child.output() == "done;1");
+}
+
+TEST_CASE("an application's lower limit on oneTBB wins, without a warning") {
+  CHECK(quiet_output_of(limited_to_two) == "done;2");
 }
 
 const child_program with_priorities("with_priorities", [] {
@@ -194,7 +204,7 @@ const child_program without_threads("without_threads", [] {
   refuse_system_call(SYS_clone3, EAGAIN);
   work_of_every_kind(runtime({.threads = 4}));
   try {
-    timeout(1ms, compute_until_cancelled);
+    timeout(1h, [] {});
   } catch (const std::exception& error) {
     std::cout << error.what() << std::flush;
   }

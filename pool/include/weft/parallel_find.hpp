@@ -17,7 +17,7 @@ class search {
  public:
   explicit search(std::uint64_t count) : whole_(count), ended_at_(count), cancelled_at_(count) {}
 
-  [[nodiscard]] loop& whole() noexcept { return whole_; }
+  [[nodiscard]] split_loop& whole() noexcept { return whole_; }
 
   /// Tells of a match at `index`, or of what was thrown there.
   void end_at(std::uint64_t index, std::exception_ptr thrown = nullptr) noexcept;
@@ -26,7 +26,7 @@ class search {
   [[nodiscard]] std::uint64_t conclude(function_ref<void()> run);
 
  private:
-  loop whole_;
+  split_loop whole_;
   spinlock lock_;  // guards the rest
   std::uint64_t ended_at_;
   std::uint64_t cancelled_at_;

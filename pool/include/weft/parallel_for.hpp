@@ -20,7 +20,7 @@ void parallel_for(First first, Last last, Body&& body) {
   static_assert(std::invocable<Body&, index>,
                 "weft: the body of parallel_for takes one index and cannot pause. For pausing work use with_scope.");
   const detail::index_range indices(first, last, "parallel_for");
-  detail::loop whole(indices.size());
+  detail::split_loop whole(indices.size());
   detail::for_blocks(whole, indices.size(), [indices, &body](std::uint64_t begin, std::uint64_t end) {
     if constexpr (std::invocable<Body&, index>) indices.for_each(begin, end, body);
     return true;
@@ -39,7 +39,7 @@ void parallel_for_chunks(First first, Last last, Body&& body) {
   const detail::index_range indices(first, last, "parallel_for_chunks");
   // Long enough to pay for what a body sets up for each chunk, and short enough for deadlines.
   constexpr std::int64_t ticks_per_chunk = 100'000;
-  detail::loop whole(indices.size(), ticks_per_chunk);
+  detail::split_loop whole(indices.size(), ticks_per_chunk);
   const auto chunk = [indices, &body](std::uint64_t begin, std::uint64_t end) {
     if constexpr (std::invocable<Body&, index, index>) static_cast<void>(body(indices[begin], indices[end]));
     return true;

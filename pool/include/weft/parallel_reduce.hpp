@@ -111,7 +111,7 @@ template <detail::index First, detail::index Last, class T, class Map, class Op 
                 "weft: this identity would narrow the result. Give it the type of the values, such as 0.0 for double.");
   using items = detail::mapped_indices<detail::index_range<First, Last>, std::remove_reference_t<Map>>;
   const detail::index_range indices(first, last, "parallel_reduce");
-  detail::loop whole(indices.size());
+  detail::split_loop whole(indices.size());
   if (indices.size() == 0) return identity;
   detail::strand start(whole);
   const detail::reducer<T, items, Op> reduce(identity, {indices, map}, op, indices.size());

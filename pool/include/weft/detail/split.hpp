@@ -50,7 +50,7 @@ class splitter {
  public:
   splitter(const Items& items, std::uint64_t count) noexcept : items_(items), count_(count) {}
 
-  void run(loop& whole) const {
+  void run(split_loop& whole) const {
     if (count_ == 0) return;
     strand first(whole);
     if (count_ <= few || count_ > many) return (*this)(first, 0, count_);
@@ -118,14 +118,14 @@ class splitter {
 /// Calls `items(begin, end)`, in parallel, on blocks that cover `[0, count)`. It returns false if it has stopped
 /// `whole`. `items` is copied often.
 template <portion Portion = portion::item, class Items>
-void for_blocks(loop& whole, std::uint64_t count, const Items& items) {
+void for_blocks(split_loop& whole, std::uint64_t count, const Items& items) {
   splitter<Portion, Items>(items, count).run(whole);
 }
 
 /// Calls `item(i)`, in parallel, for each `i` of `[0, count)`. `item` is copied often. It is a cancellation point.
 template <class Item>
 void for_items(std::uint64_t count, Item item) {
-  loop whole(count);
+  split_loop whole(count);
   for_blocks(whole, count, [item](std::uint64_t begin, std::uint64_t end) {
     for (std::uint64_t i = begin; i != end; ++i) item(i);
     return true;

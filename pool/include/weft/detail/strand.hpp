@@ -46,13 +46,13 @@ class pacer {
 class stolen_strand;
 
 /// One call of a loop over `[0, count)`.
-class loop {
+class split_loop {
  public:
   /// The ticks that a piece should take: stealing a shorter one, and moving its data, costs more than it saves.
   static constexpr std::int64_t usual_aim = 12'000;
 
   /// Throws `cancelled` if the caller is. The rest of the block is sync code.
-  explicit loop(std::uint64_t count, std::int64_t aim = usual_aim)
+  explicit split_loop(std::uint64_t count, std::int64_t aim = usual_aim)
       : aim_(aim), share_(std::bit_floor((count / 8) | 1)) {}
 
   /// The most items to run blindly, lest a short loop whose first items are cheap end up on one thread.
@@ -89,28 +89,28 @@ class loop {
 
 class strand : public pacer {
  public:
-  explicit strand(loop& owner) noexcept : pacer(owner.aim_), loop_(owner) {}
+  explicit strand(split_loop& owner) noexcept : pacer(owner.aim_), loop_(owner) {}
   strand(const strand&) = delete;
   strand& operator=(const strand&) = delete;
 
-  [[nodiscard]] loop& whole() const noexcept { return loop_; }
+  [[nodiscard]] split_loop& whole() const noexcept { return loop_; }
   [[nodiscard]] region& where() const noexcept { return where_; }
   [[nodiscard]] bool is_on_this_thread() const noexcept { return &where_ == this_thread.current; }
 
  private:
-  loop& loop_;
+  split_loop& loop_;
   region& where_ = *this_thread.current;
 };
 
-/// A thief's strand, which `loop::stop_after` can find.
+/// A thief's strand, which `split_loop::stop_after` can find.
 class stolen_strand : public strand, public list_hook {
  public:
   /// Throws `cancelled` if the item `first` is no longer wanted.
-  stolen_strand(loop& owner, std::uint64_t first);
+  stolen_strand(split_loop& owner, std::uint64_t first);
   ~stolen_strand();
 
  private:
-  friend class loop;
+  friend class split_loop;
 
   std::uint64_t first_;
 };
@@ -125,7 +125,7 @@ void report_unreached(const std::exception_ptr& failure) noexcept;
 }
 
 template <class Job>
-[[gnu::noinline]] auto run_as_thief(Job& job, loop& whole, std::uint64_t begin, std::uint64_t end) {
+[[gnu::noinline]] auto run_as_thief(Job& job, split_loop& whole, std::uint64_t begin, std::uint64_t end) {
   stolen_strand own(whole, begin);
   return job(own, begin, end);
 }
