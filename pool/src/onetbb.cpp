@@ -1,13 +1,19 @@
 #include "onetbb.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <mutex>
+#include <optional>
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task.h>
 #include <oneapi/tbb/task_arena.h>
 
 #include <weft/detail/atomic.hpp>
+#include <weft/detail/context.hpp>
 
 #include "os_thread.hpp"
 #include "process.hpp"
@@ -41,6 +47,24 @@ class shared_limits {
   std::size_t asked_ = 0;
 };
 
+/// oneTBB's static destructor crashes on one of its own workers, which is where a sync task's `exit` runs it.
+/// This library is finalised after the program and just before oneTBB, so in that case it ends the process itself.
+struct worker_exit {
+  static inline thread_local bool in_task = false;
+  static inline thread_local std::optional<int> status;
+
+  // A thread's destructors are the first thing that `exit` runs.
+  ~worker_exit() {
+    if (in_task) on_exit([](int given, void*) { status = given; }, nullptr);
+  }
+
+  [[gnu::destructor]] static void finish() {
+    if (!status) return;
+    std::fflush(nullptr);
+    _exit(*status);
+  }
+};
+
 tbb::task_arena::priority translate(priority urgency) {
   if (urgency == priority::normal) return tbb::task_arena::priority::normal;
   return urgency == priority::low ? tbb::task_arena::priority::low : tbb::task_arena::priority::high;
@@ -67,6 +91,8 @@ void arena::enqueue(void (*entry)(void*) noexcept, void* argument) {
   announce_release(argument);
   state_->workers.enqueue([entry, argument] {
     announce_acquire(argument);
+    thread_local const worker_exit watch;
+    const scoped_value running(worker_exit::in_task, true);
     entry(argument);
   });
 }

@@ -49,7 +49,7 @@ struct recv_arm {
     arm.place.value = std::addressof(value);
     return arm;
   }
-  decltype(auto) finish() { return std::invoke(handler, std::exchange(value, std::nullopt)); }
+  auto finish() { return std::invoke(handler, std::exchange(value, std::nullopt)); }
 };
 
 /// `Value` is `T&` for the caller's own value, or `T` for a copy.
@@ -70,7 +70,7 @@ struct send_arm {
     arm.place.value = std::addressof(value);
     return arm;
   }
-  decltype(auto) finish() { return std::invoke(handler); }
+  auto finish() { return std::invoke(handler); }
 };
 
 template <class Handler>
@@ -79,7 +79,7 @@ struct timeout_arm {
   Handler handler;
 
   select_case describe() noexcept { return {.limit = limit}; }
-  decltype(auto) finish() { return std::invoke(handler); }
+  auto finish() { return std::invoke(handler); }
 };
 
 template <class Arm>

@@ -1,0 +1,6 @@
+// expect: use weft::all
+#include <weft/join.hpp>
+
+void misuse() {
+  weft::join([](weft::fiber&) {}, [] {});
+}

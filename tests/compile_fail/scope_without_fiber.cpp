@@ -1,0 +1,6 @@
+// expect: pass f first
+#include <weft/scope.hpp>
+
+void misuse() {
+  weft::with_scope([](weft::scope&) {});
+}

@@ -1,0 +1,121 @@
+#include "support/test.hpp"
+
+#include <variant>
+
+using namespace weft::test;
+
+namespace {
+
+/// A source of the numbers below `count`.
+auto numbers(int count) {
+  return [count, next = 0](fiber&) mutable { return next < count ? std::optional(next++) : std::nullopt; };
+}
+
+void fail_when_cancelled(fiber& f) {
+  try {
+    pause_until_cancelled(f);
+  } catch (const weft::cancelled&) {
+    throw std::runtime_error("later");
+  }
+}
+
+}  // namespace
+
+BEHAVIOUR("all returns the results of both kinds in order") {
+  run([&](fiber& f) {
+    auto [number, text, nothing] = weft::all(
+        f, [] { return std::make_unique<int>(1); }, [](fiber& own) { return weft::yield(own), std::string("two"); },
+        [] {});
+    CHECK(*number == 1);
+    CHECK(text == "two");
+    CHECK(nothing == std::monostate());
+  });
+}
+
+BEHAVIOUR("all passes the first exception unchanged and reports the rest") {
+  run([&](fiber& f) {
+    CHECK_THROWS_AS(weft::all(f, fail_when_cancelled, [](fiber&) { throw std::out_of_range("first"); }),
+                    std::out_of_range);
+  });
+  const auto failures = reports.take(weft::report_kind::failure);
+  REQUIRE(failures.size() == 1);
+  CHECK(failures[0].message == "later");
+}
+
+BEHAVIOUR("race returns the first to end, once the others have been cancelled") {
+  explore([](fiber& f) {
+    bool loser_ended = false;
+    const auto slow = [&](fiber& own) {
+      const auto note = weft::finally([&] { weft::sleep_for(own, 1s), loser_ended = true; });
+      return weft::sleep_for(own, 1h), 1;
+    };
+    CHECK(weft::race(f, slow, [](fiber& own) { return weft::sleep_for(own, 1s), 2; }) == 2);
+    CHECK(loser_ended);
+    CHECK(std::get<1>(weft::race(f, pause_until_cancelled, [] { return std::string("sync"); })) == "sync");
+    CHECK_THROWS_AS(weft::race(f, slow, []() -> int { throw std::out_of_range("first"); }), std::out_of_range);
+    CHECK_THROWS_AS(weft::timeout(f, 1s, [&] { return weft::race(f, slow, slow); }), weft::timed_out);
+  });
+}
+
+BEHAVIOUR("a loser's failure is reported and does not spoil the race") {
+  run([&](fiber& f) { CHECK(weft::race(f, fail_when_cancelled, [](fiber&) { return 1; }).index() == 1); });
+  CHECK(reports.take(weft::report_kind::failure).size() == 1);
+}
+
+BEHAVIOUR("a pipeline keeps the source's order and its bound") {
+  const auto program = [](fiber& f) {
+    std::atomic<int> in_flight = 0;
+    int most_in_flight = 0;
+    std::vector<int> in_order;
+    std::vector<int> sunk;
+    weft::pipeline(
+        f, 4,
+        [&, source = numbers(60)](fiber& own) mutable {
+          most_in_flight = std::max(most_in_flight, ++in_flight);
+          return source(own);
+        },
+        [](int n) { return std::make_unique<int>(n); }, [](std::unique_ptr<int> n) { return *n; },
+        [](fiber& own, int n) { return weft::sleep_for(own, (n % 3) * 100us), n; },
+        weft::in_order([&](int n) { return in_order.push_back(n), n; }),
+        [&](int n) { sunk.push_back(n), --in_flight; });
+    CHECK(sunk.size() == 60);
+    CHECK(std::is_sorted(sunk.begin(), sunk.end()));
+    CHECK(in_order == sunk);
+    CHECK(most_in_flight <= 4);
+  };
+  run(program);
+  explore(program);
+}
+
+PARALLEL_BEHAVIOUR("a pipeline's sync stage works on several items at once") {
+  std::atomic<int> arrived = 0;
+  int sunk = 0;
+  const auto meet = [&](int n) { return ++arrived, block_until([&] { return arrived == 2; }), n; };
+  run([&](fiber& f) { weft::pipeline(f, 2, numbers(2), meet, [&](fiber&, int) { ++sunk; }); });
+  CHECK(sunk == 2);
+}
+
+BEHAVIOUR("a failure anywhere in a pipeline passes unchanged, and nothing after it is sunk") {
+  const int failing_part = GENERATE(0, 1, 2);
+  const auto step = [&](int part, int n) {
+    return part == failing_part && n == 10 ? throw std::out_of_range("ten") : n;
+  };
+  int last_sunk = -1;
+  run([&](fiber& f) {
+    int next = 0;
+    CHECK_THROWS_AS(weft::pipeline(
+                        f, 4, [&] { return std::optional(step(0, next++)); }, [&](int n) { return step(1, n); },
+                        [&](fiber&, int n) { last_sunk = step(2, n); }),
+                    std::out_of_range);
+  });
+  CHECK(last_sunk < 10);
+}
+
+BEHAVIOUR("an empty pipeline ends, a cancelled one throws, and one without room is refused") {
+  run([&](fiber& f) {
+    const auto stuck = [](fiber& own, int) { pause_until_cancelled(own); };
+    weft::pipeline(f, weft::unlimited, numbers(0), stuck);
+    CHECK_THROWS_AS(weft::timeout(f, 1ms, [&] { weft::pipeline(f, 4, numbers(2), stuck); }), weft::timed_out);
+    CHECK_THROWS_AS(weft::pipeline(f, 0, numbers(2), stuck), weft::usage_error);
+  });
+}
