@@ -23,6 +23,7 @@
 
 #include "child_process.hpp"
 #include "fixture.hpp"
+#include "sanitizers.hpp"
 
 // NOLINTBEGIN(google-global-names-in-headers,google-build-using-namespace): only tests include this
 using namespace std::chrono_literals;
