@@ -100,7 +100,7 @@ class conveyor {
       check_cancel();
       return run_free_stages<at + 1>(std::invoke(callable<at>(), std::move(item)));
     } else {
-      return std::pair<std::integral_constant<std::size_t, at>, Item>({}, std::move(item));
+      return std::pair(std::integral_constant<std::size_t, at>(), std::move(item));
     }
   }
 
