@@ -1,7 +1,8 @@
 // weft_stress SECONDS [SEED]
 //
 // Runs rounds of random programs on real threads. Each round has its own seed, from which it draws a runtime, the
-// processors to use and its programs. Starting with a failed round's seed repeats its programs, though not their timing.
+// processors to use and its programs. Starting with a failed round's seed repeats its programs, though not their
+// timing.
 
 #include <algorithm>
 #include <array>
@@ -75,9 +76,8 @@ void play(round_plan& plan, findings& found) {
   std::vector<std::future<void>> callers;
   callers.reserve(plan.callers);
   for (int count = 0; count < plan.callers; ++count) {
-    callers.push_back(std::async(std::launch::async, [&, seed = plan.chance.next()] {
-      call_programs(plan, *rt, options, found, dice(seed));
-    }));
+    callers.push_back(std::async(
+        std::launch::async, [&, seed = plan.chance.next()] { call_programs(plan, *rt, options, found, dice(seed)); }));
   }
   for (std::future<void>& each : callers) {
     if (each.wait_until(deadline) == std::future_status::timeout) {

@@ -116,9 +116,17 @@ void delegate(part self, fiber* f) {
 
 constexpr std::array<step, 5> sync_leaves{maybe_crash, maybe_crash, spin, look_around, use_noticeboard};
 constexpr std::array<step, 3> pausing_leaves{pause, pause, hold_lock};
-constexpr std::array<step, 11> sync_branches{open_scope, open_scope,   open_scope,     fork_two,
-                                             fork_many,  set_deadline, raise_shield,   clean_up,
-                                             recover,    spawn_into_run, relay_through_stop_token};
+constexpr std::array<step, 11> sync_branches{open_scope,
+                                             open_scope,
+                                             open_scope,
+                                             fork_two,
+                                             fork_many,
+                                             set_deadline,
+                                             raise_shield,
+                                             clean_up,
+                                             recover,
+                                             spawn_into_run,
+                                             relay_through_stop_token};
 constexpr std::array<step, 6> pausing_branches{open_scope, delegate, run_all, run_race, run_pipeline, exchange_items};
 
 step draw_step(part& self, bool may_pause) {
@@ -146,7 +154,7 @@ void run_audited(const runner& run, audit& books, const root& body) {
 void run_random_program(const runner& run, findings& found, std::uint64_t seed) {
   dice chance(seed);
   program whole(found, chance);
-  const part everything(whole, chance.next(), 1 << chance.between(3, 8));
+  const part everything(whole, chance.next(), 1 << chance.between(4, 9));
   const runner run_and_drain = [&](const root& body) {
     const auto guard = finally([&] { drain(whole.noticeboard); });
     run(body);

@@ -15,7 +15,7 @@ namespace weft::stress {
 /// What all the tasks of one program share.
 struct program {
   program(findings& found, dice& chance)
-      : books(found), crash_rarity(1 << chance.between(0, 5)), noticeboard(chance.between(0, 3)) {}
+      : books(found), crash_rarity(1 << chance.between(0, 7)), noticeboard(chance.between(0, 3)) {}
 
   audit books;
   const int crash_rarity;
