@@ -14,6 +14,7 @@ namespace {
 struct command_line {
   std::int64_t size = 0;
   int threads = 0;
+  std::function<void(state&)> work{};
 };
 
 command_line& given() {
@@ -21,11 +22,16 @@ command_line& given() {
   return values;
 }
 
-}  // namespace
+void measure(state& timer) {
+  given().work(timer);
+  timer.counters["peak_bytes"] = memory_field("VmHWM");
+}
 
-int run(int argc, char** argv, std::initializer_list<work_table> tables) {
+BENCHMARK(measure)->UseRealTime();
+
+int run(int argc, char** argv) {
   work_table works;
-  for (const work_table& table : tables) works.insert(table.begin(), table.end());
+  for (const work_table& table : program_works()) works.insert(table.begin(), table.end());
 
   benchmark::Initialize(&argc, argv);
   const std::span arguments(argv, static_cast<std::size_t>(argc));
@@ -37,16 +43,13 @@ int run(int argc, char** argv, std::initializer_list<work_table> tables) {
     return 2;
   }
 
-  const auto measure = [&work = works.at(arguments[1])](state& timer) {
-    work(timer);
-    timer.counters["peak_bytes"] = memory_field("VmHWM");
-  };
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns what it registers.
-  benchmark::RegisterBenchmark(arguments[1], measure)->UseRealTime();
+  given().work = works.at(arguments[1]);
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
   return 0;
 }
+
+}  // namespace
 
 std::int64_t size() { return given().size; }
 
@@ -88,3 +91,5 @@ double memory_field(const std::string& name) {
 }
 
 }  // namespace bench
+
+int main(int argc, char** argv) { return bench::run(argc, argv); }

@@ -9,7 +9,6 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <map>
 #include <source_location>
 #include <string>
@@ -21,8 +20,8 @@ using state = benchmark::State;
 using steady = std::chrono::steady_clock;
 using work_table = std::map<std::string, std::function<void(state&)>>;
 
-/// Measures the work that the command line names, and returns the exit status.
-int run(int argc, char** argv, std::initializer_list<work_table> tables);
+/// The works that this program offers. Each program defines it, and the harness supplies `main`.
+std::vector<work_table> program_works();
 
 /// SIZE, whose meaning each work chooses. The optimiser cannot see through this call.
 [[nodiscard]] std::int64_t size();

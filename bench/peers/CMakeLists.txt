@@ -6,6 +6,9 @@ weft_add_bench(onetbb cpp/onetbb.cpp USES TBB::tbb)
 weft_add_bench(boost_fiber cpp/boost_fiber.cpp USES Boost::fiber Boost::context)
 weft_add_bench(asio cpp/asio.cpp)
 
+# The stable sorts of Boost and of libstdc++ 12 call std::get_temporary_buffer.
+set_source_files_properties(cpp/serial.cpp cpp/boost_sort.cpp PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
+
 set(peer_versions "")
 
 # Adds the first version number that the command prints to peer_versions.

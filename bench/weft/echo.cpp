@@ -42,8 +42,7 @@ void echo(weft::fiber& root, state& timer) {
 }
 
 }  // namespace
-}  // namespace bench
 
-int main(int argc, char** argv) {
-  return bench::run(argc, argv, {{{"echo", bench::weft_works::as_root(bench::echo)}}});
-}
+std::vector<work_table> program_works() { return {work_table{{"echo", weft_works::as_root(echo)}}}; }
+
+}  // namespace bench

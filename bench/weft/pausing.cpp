@@ -1,7 +1,8 @@
 // weft's pausing tasks.
 #include "weft/pausing.hpp"
 
-int main(int argc, char** argv) {
-  using namespace bench;
-  return run(argc, argv, {weft_works::table(), wait_works(), scope_works(), runtime_works()});
-}
+namespace bench {
+
+std::vector<work_table> program_works() { return {weft_works::table(), wait_works(), scope_works(), runtime_works()}; }
+
+}  // namespace bench

@@ -31,7 +31,7 @@ using weft_works = pausing_works<weft_tasks>;
 
 /// Options with the setting that the environment gives the default runtime, and no reports.
 inline weft::runtime_options quiet_options() {
-  const char* const setting = std::getenv("WEFT_PARALLELISM");  // NOLINT(concurrency-mt-unsafe): nothing sets it
+  const char* const setting = std::getenv("WEFT_PARALLELISM");
   const bool serial = setting != nullptr && std::string_view(setting) == "no";
   return {.parallelism = serial ? weft::parallelism::no : weft::parallelism::yes,
           .threads = threads(),

@@ -61,7 +61,7 @@ void thread_lateness(weft::fiber& f, state& timer) {
 double sleeps_so_far() {
   rusage usage{};
   check(getrusage(RUSAGE_SELF, &usage) == 0);
-  return static_cast<double>(usage.ru_nvcsw);  // NOLINT(cppcoreguidelines-pro-type-union-access): glibc's layout
+  return static_cast<double>(usage.ru_nvcsw);
 }
 
 /// Starts every kind of thread, gives them SIZE ms to settle, and counts their wake-ups during as long again.

@@ -133,10 +133,8 @@ work_table from_every_caller(std::initializer_list<work_table> tables) {
 }
 
 }  // namespace
-}  // namespace bench
 
-int main(int argc, char** argv) {
-  using namespace bench;
+std::vector<work_table> program_works() {
   const work_table works = from_every_caller({
       recursion_works<weft_forks>::table(),
       loop_works(loop),
@@ -153,5 +151,7 @@ int main(int argc, char** argv) {
       stable_sort_works([](auto& keys) { weft::parallel_stable_sort(keys, std::less{}); }),
       call_works(),
   });
-  return run(argc, argv, {works});
+  return {works};
 }
+
+}  // namespace bench

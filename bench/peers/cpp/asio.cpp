@@ -74,6 +74,7 @@ void echo(state& timer) {
 }
 
 }  // namespace
-}  // namespace bench
 
-int main(int argc, char** argv) { return bench::run(argc, argv, {{{"echo", bench::echo}}}); }
+std::vector<work_table> program_works() { return {work_table{{"echo", echo}}}; }
+
+}  // namespace bench

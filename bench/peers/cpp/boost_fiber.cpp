@@ -71,9 +71,7 @@ void spawn_join(state& timer) {
 }
 
 }  // namespace
-}  // namespace bench
 
-int main(int argc, char** argv) {
-  using namespace bench;
-  return run(argc, argv, {pausing_works<boost_fiber>::table(), {{"spawn_join", spawn_join}}});
-}
+std::vector<work_table> program_works() { return {pausing_works<boost_fiber>::table(), {{"spawn_join", spawn_join}}}; }
+
+}  // namespace bench

@@ -79,24 +79,23 @@ work_table in_arena(work_table works) {
 }
 
 }  // namespace
-}  // namespace bench
 
-int main(int argc, char** argv) {
-  using namespace bench;
+std::vector<work_table> program_works() {
   const auto transform = [](const numbers& in, numbers& out, auto fn) {
     loop(std::ssize(in), [fn, from = in.data(), to = out.data()](std::int64_t i) { to[i] = fn(from[i]); });
   };
-  return run(argc, argv,
-             {
-                 in_arena(recursion_works<onetbb>::table()),
-                 in_arena(loop_works(loop)),
-                 in_arena(uneven_loop_works(loop)),
-                 in_arena(task_works(spawn_each)),
-                 in_arena(pipeline_works(bench::pipe)),
-                 in_arena(reduce_works(sum)),
-                 in_arena(scan_works(scan)),
-                 in_arena(transform_works(transform)),
-                 in_arena(for_each_works([](numbers& values, auto fn) { tbb::parallel_for_each(values, fn); })),
-                 in_arena(sort_works([](auto& keys) { tbb::parallel_sort(keys); })),
-             });
+  return {
+      in_arena(recursion_works<onetbb>::table()),
+      in_arena(loop_works(loop)),
+      in_arena(uneven_loop_works(loop)),
+      in_arena(task_works(spawn_each)),
+      in_arena(pipeline_works(pipe)),
+      in_arena(reduce_works(sum)),
+      in_arena(scan_works(scan)),
+      in_arena(transform_works(transform)),
+      in_arena(for_each_works([](numbers& values, auto fn) { tbb::parallel_for_each(values, fn); })),
+      in_arena(sort_works([](auto& keys) { tbb::parallel_sort(keys); })),
+  };
 }
+
+}  // namespace bench

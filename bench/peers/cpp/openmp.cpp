@@ -56,16 +56,15 @@ std::int64_t sum(const numbers& values) {
 }
 
 }  // namespace
-}  // namespace bench
 
-int main(int argc, char** argv) {
-  using namespace bench;
-  return run(argc, argv,
-             {
-                 recursion_works<openmp>::table(),
-                 loop_works([](std::int64_t count, auto body) { even_loop(count, body); }),
-                 uneven_loop_works([](std::int64_t count, auto body) { uneven_loop(count, body); }),
-                 task_works([](std::int64_t count, auto body) { spawn_each(count, body); }),
-                 reduce_works(sum),
-             });
+std::vector<work_table> program_works() {
+  return {
+      recursion_works<openmp>::table(),
+      loop_works([](std::int64_t count, auto body) { even_loop(count, body); }),
+      uneven_loop_works([](std::int64_t count, auto body) { uneven_loop(count, body); }),
+      task_works([](std::int64_t count, auto body) { spawn_each(count, body); }),
+      reduce_works(sum),
+  };
 }
+
+}  // namespace bench

@@ -65,19 +65,17 @@ std::int64_t sum(const numbers& values) {
 }
 
 }  // namespace
-}  // namespace bench
 
-int main(int argc, char** argv) {
-  using namespace bench;
-  return run(
-      argc, argv,
-      {
-          recursion_works<taskflow>::table(),
-          uneven_loop_works(loop),
-          task_works(spawn_each),
-          for_each_works(for_each),
-          find_works(find),
-          reduce_works(sum),
-          sort_works([](auto& keys) { run_graph([&](tf::Taskflow& graph) { graph.sort(keys.begin(), keys.end()); }); }),
-      });
+std::vector<work_table> program_works() {
+  return {
+      recursion_works<taskflow>::table(),
+      uneven_loop_works(loop),
+      task_works(spawn_each),
+      for_each_works(for_each),
+      find_works(find),
+      reduce_works(sum),
+      sort_works([](auto& keys) { run_graph([&](tf::Taskflow& graph) { graph.sort(keys.begin(), keys.end()); }); }),
+  };
 }
+
+}  // namespace bench
