@@ -20,6 +20,7 @@ void task_record::adopt(task_owner& owner, region& parent, const task_locals* lo
   owner_ = &owner;
   info.env = parent.task->env;
   info.run = parent.task->run;
+  info.attempt = parent.task->attempt;
   context.task = &info;
   context.locals = locals;
   // Counting the parent's would make every spawner and every finisher write one line.
@@ -41,7 +42,8 @@ void task_record::adopt(task_owner& owner, region& parent, const task_locals* lo
     }
   } catch (const cancelled&) {
     // One that nobody asked for would otherwise end the task without a trace.
-    if (!context.is_being_cancelled()) record_crash(std::current_exception());
+    if (!context.is_being_cancelled() && exception_cast<killed>(std::current_exception()) == nullptr)
+      record_crash(std::current_exception());
   } catch (...) {
     record_crash(std::current_exception());
   }
@@ -85,6 +87,12 @@ void task_record::run_sync(region& parent) noexcept {
 void task_record::run_job(region& parent) noexcept {
   if (take_from_queue()) run_sync(parent);
   owner_->on_end({this, false});
+}
+
+void task_record::end_as(task_outcome outcome, const std::exception_ptr& thrown) noexcept {
+  if (thrown != nullptr) record_crash(thrown);
+  outcome_.store(outcome, release);
+  finish();
 }
 
 void task_record::crash_unstarted(const std::exception_ptr& why) noexcept {

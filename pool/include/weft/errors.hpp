@@ -27,6 +27,9 @@ class timed_out : public std::exception {
 
 namespace detail {
 
+/// What a killed supervisor throws into a task that was not itself cancelled.
+struct killed : cancelled {};
+
 [[noreturn, gnu::cold]] inline void throw_cancelled() { throw cancelled{}; }
 
 [[nodiscard]] const void* exception_object(const std::exception_ptr& failure, const std::type_info& wanted) noexcept;

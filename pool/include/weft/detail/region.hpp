@@ -21,6 +21,7 @@
 
 namespace weft::detail {
 
+class child_attempt;
 class environment;
 class region;
 class run_state;
@@ -41,6 +42,7 @@ struct task_info {
   mutable service_owner* services = nullptr;  ///< Set for a run's root and a supervisor's child.
   const std::string* name = nullptr;          ///< Null if the task was given none.
   std::source_location site{};
+  child_attempt* attempt = nullptr;  ///< The innermost supervised task that this one is, or is below.
 
   /// The name, or the site's `file:line` for a task without one.
   [[nodiscard]] std::string display_name() const;

@@ -116,6 +116,8 @@ class task_record : public counted, public job, public block_allocated {
   virtual void destroy_captures() noexcept = 0;
 
   void run_pausing(runnable& self) noexcept;
+  /// Ends a record that stands for work done elsewhere. `thrown` is set for a crash.
+  void end_as(task_outcome outcome, const std::exception_ptr& thrown) noexcept;
   void crash_unstarted(const std::exception_ptr& why) noexcept;
   [[nodiscard]] task_owner& owner() const noexcept { return *owner_; }
 
