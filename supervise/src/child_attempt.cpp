@@ -1,0 +1,60 @@
+#include "child_attempt.hpp"
+
+#include "keeper.hpp"
+
+namespace weft::detail {
+
+child_attempt::child_attempt(keeper& boss, ward& child, std::uint64_t number, region& parent)
+    : pausing_task_of(1, child.plan.site),
+      boss(boss),
+      child(child),
+      number(number),
+      outer_(parent.task->attempt),
+      allowance_(*parent.task->run, child.plan.grace.value_or(timespan())),
+      ready_(*this, &keeper::on_ready),
+      ended_(*this, &keeper::on_ended) {
+  if (!child.plan.name.empty()) info.name = &child.plan.name;
+  tells_first_pause = child.plan.body->pausing && !child.plan.ready_within && !boss.is_pooled();
+  adopt(*this, parent, parent.locals);
+  info.attempt = this;
+}
+
+child_attempt* child_attempt::enclosing(function_ref<bool(const child_attempt&)> matches) noexcept {
+  child_attempt* each = current();
+  while (each != nullptr && !matches(*each)) each = each->outer_;
+  return each;
+}
+
+void child_attempt::announce_ready() noexcept {
+  if (!boss.is_pooled() && !announced_.exchange(true, relaxed)) boss.post(ready_);
+}
+
+void child_attempt::invoke(fiber* f) {
+  child_body& body = *child.plan.body;
+  if (body.pausing) {
+    child.has_begun = true;
+    if (!boss.is_pooled()) services_.emplace(*f);
+    return body.run(f);
+  }
+  const auto work = [&] {
+    child.has_begun = true;
+    if (!child.plan.ready_within) announce_ready();
+    body.run(nullptr);
+  };
+  run_on_pool(*f, work, info.site);
+}
+
+bool child_attempt::on_crash(task_record& /*task*/, const crashed& failure,
+                             const std::exception_ptr& /*thrown*/) noexcept {
+  child.end = failure;
+  return true;
+}
+
+void child_attempt::on_end(ref<task_record> task) noexcept {
+  std::ignore = task.detach();  // the ward's reference
+  boss.post(ended_);
+}
+
+void child_attempt::news::handle() { (about.boss.*act)(about); }
+
+}  // namespace weft::detail

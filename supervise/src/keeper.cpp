@@ -1,0 +1,250 @@
+#include "keeper.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <weft/detail/mailbox.hpp>
+
+#include "loop.hpp"
+#include "loop_group.hpp"
+#include "pool.hpp"
+#include "reporting.hpp"
+
+namespace weft::detail {
+namespace {
+
+using kind = ledger_event::kind;
+
+const char* problem_of(fault why) noexcept {
+  if (why == fault::returned) return "it returned, but is permanent";
+  return why == fault::late ? "it was not ready in time" : "it returned before it was ready";
+}
+
+}  // namespace
+
+crashed ward::crash_because(const char* problem) const {
+  return {std::make_exception_ptr(std::runtime_error(problem)), display_name(), plan.site};
+}
+
+void ward::fire() noexcept { boss->feed({.what = kind::timer, .child = id}); }
+
+// The inbox.
+
+keeper::keeper(bool pooled) noexcept : pooled_(pooled) { open_.listener = this; }
+
+keeper::~keeper() {
+  inbox_.clear_and_dispose([](notice* item) { item->discard(); });
+}
+
+bool keeper::post(notice& item) noexcept {
+  wait_queue::claimed woken;
+  const std::lock_guard hold(inbox_lock_);
+  if (sealed_) return false;
+  inbox_.push_back(item);
+  sleeping_.claim_all(woken);
+  return true;
+}
+
+void keeper::on_cancel(const region& /*where*/) noexcept {
+  wait_queue::claimed woken;
+  const std::lock_guard hold(inbox_lock_);
+  sleeping_.claim_all(woken);
+}
+
+bool keeper::await_notices(fiber& f, list_of<notice>& into) noexcept {
+  std::unique_lock hold(inbox_lock_);
+  if (inbox_.empty()) {
+    sealed_ = book_.state().now == ledger::stage::closed;
+    if (sealed_) return false;
+    if (open_.level() == heeded_) {
+      wait_queue::entry place;
+      std::ignore = sleeping_.wait(waiter(f, "its children", cancellable::no), hold, place, timers_.earliest());
+      hold.lock();
+    }
+  }
+  into.swap(inbox_);
+  return true;
+}
+
+void keeper::serve(fiber& f, const ledger_rules& rules, function_ref<void()> list_first) noexcept {
+  open_.attach_within(*this_thread.current);
+  ordered_.attach_within(open_);
+  sheltered_.attach_within(ordered_);
+  const scoped_value inside(this_thread.current, &sheltered_);
+  const auto step = [&](auto&& work) {
+    {
+      const sync_code no_pausing;
+      heed_cancellation();
+      work();
+    }
+    runnable::of(f).home->count_operation(runnable::of(f));
+  };
+  book_ = ledger(rules);
+  {
+    const sync_code no_pausing;
+    list_first();
+    if (!open_.is_cancelled()) feed({.what = kind::open});
+    heed_cancellation();
+  }
+  for (list_of<notice> batch; await_notices(f, batch);) {
+    batch.clear_and_dispose([&](notice* item) { step([item] { item->handle(); }); });
+    // Cancellation and the timers that are due now, but none that these set, so that the inbox gets its turn.
+    const clock::time_point now = timers_.empty() ? clock::time_point::min() : clock::now();
+    do {
+      step([&] {
+        if (timer* const due = timers_.take_due(now)) due->fire();
+      });
+    } while (timers_.earliest() <= now);
+  }
+  open_.detach();
+}
+
+void keeper::turn_away() noexcept {
+  feed({.what = kind::shut_down});
+  std::unique_lock hold(inbox_lock_);
+  sealed_ = true;
+  hold.unlock();
+  inbox_.clear_and_dispose([](notice* item) { item->handle(); });
+}
+
+// Before every event, so that nothing is restarted once the keeper has been cancelled.
+void keeper::heed_cancellation() {
+  const cancel_level level = open_.level();
+  if (std::exchange(heeded_, level) != level)
+    feed({.what = level == cancel_level::killed ? kind::kill : kind::shut_down});
+}
+
+// Events.
+
+void keeper::add(ref<ward> child) {
+  ward& added = *child;
+  added.boss = this;
+  added.id = next_id_++;
+  wards_.emplace(added.id, std::move(child));
+  feed({.what = kind::add,
+        .child = added.id,
+        .incarnation = added.incarnation,
+        .restart = added.plan.restart,
+        .awaits_ready = added.plan.ready_within.has_value()});
+}
+
+void keeper::on_ready(child_attempt& attempt) {
+  feed({.what = kind::ready, .child = attempt.child.id, .incarnation = attempt.number});
+}
+
+void keeper::on_ended(child_attempt& attempt) {
+  const task_outcome result = attempt.outcome();
+  const outcome how = result == task_outcome::crashed    ? outcome::crashed
+                      : result == task_outcome::returned ? outcome::returned
+                                                         : outcome::cancelled;
+  const ledger_event event{.what = kind::ended, .child = attempt.child.id, .incarnation = attempt.number, .how = how};
+  ward& child = attempt.child;
+  child.has_returned = how == outcome::returned;
+  child.ended_as = child.has_returned && !attempt.stop_request.is_cancelled() ? ending::returned : ending::stopped;
+  child.attempt.reset();
+  feed(event);
+}
+
+void keeper::feed(const ledger_event& event) {
+  const bool outermost = changes_.empty();
+  book_.apply(event, changes_);
+  if (!outermost) return;
+  // Acting may feed further events, whose changes are appended.
+  for (std::size_t next = 0; next < changes_.size(); ++next) {  // NOLINT(modernize-loop-convert)
+    const phase_change change = changes_[next];
+    act(*wards_.find(change.child)->second, change);
+  }
+  changes_.clear();
+  on_rest();
+}
+
+// Actions.
+
+void keeper::act(ward& child, const phase_change& change) {
+  child.unlink();  // a timer belongs to one phase
+  if (is_live(change.from) && !is_live(change.to)) note_end(child, change);
+  enter(child, change.to);
+  if (mailbox* const mail = child.plan.mail) {
+    const bool for_good = change.to == phase::down || change.to == phase::gone;
+    if (change.to == phase::queued) mail->open_for(child);
+    if (for_good || ends_attempt(change)) mail->conclude(child, child.end, for_good);
+  }
+  on_change(child, change);
+  if (change.to == phase::gone) wards_.erase(change.child);
+}
+
+void keeper::enter(ward& child, phase now) {
+  const child_plan& plan = child.plan;
+  // An actor's handler is spared until a grace that was set, or the stop timeout after a kill, has run out.
+  const bool spared = plan.mail != nullptr;
+  switch (now) {
+    case phase::starting: return launch(child);
+    case phase::running: child.was_ready = true; return;
+    case phase::failed: return charge(child);
+    case phase::delayed: return arm(child, child.delay);
+    case phase::asked:
+      child.attempt->stop_request.cancel();
+      if (plan.grace > timespan()) return arm(child, *plan.grace);
+      // Unless the same event has already killed it.
+      if (heeded_ != cancel_level::killed) feed({.what = kind::timer, .child = child.id});
+      return;
+    case phase::cancelled:
+      if (!spared || plan.grace) child.attempt->context.cancel();
+      return arm(child, plan.stop_timeout);
+    case phase::overdue: return report_overdue(child);
+    case phase::killed:
+      child.attempt->stop_request.cancel();
+      return arm(child, spared ? std::min(plan.stop_timeout, plan.grace.value_or(unlimited)) : plan.stop_timeout);
+    case phase::lingering: child.attempt->context.cancel(cancel_level::killed); return report_overdue(child);
+    default: return;
+  }
+}
+
+void keeper::launch(ward& child) {
+  // While a sync child runs inline the keeper cannot pass a cancellation on, and there is no order to keep.
+  const bool runs_inline = !child.plan.body->pausing && open_.task->env->workers->size() == 0;
+  region& usual = child.plan.mail != nullptr ? sheltered_ : runs_inline ? open_ : ordered_;
+  child.end.reset();
+  child.was_ready = child.has_begun = false;
+  child.launched = clock::now();
+  child.attempt = {new child_attempt(*this, child, ++child.incarnation, child.perch != nullptr ? *child.perch : usual),
+                   false};
+  if (child.plan.ready_within) arm(child, *child.plan.ready_within);
+  loop& home = open_.task->run->home();
+  // A supervisor waits for each child it starts, but a group starts many at once.
+  pooled_ ? home.group().offer(*child.attempt, home) : home.group().place(*child.attempt, home);
+}
+
+void keeper::note_end(ward& child, const phase_change& change) {
+  child.uptime = clock::now() - child.launched;
+  if (change.why != fault::none) {
+    if (change.why != fault::crashed) child.end = child.crash_because(problem_of(change.why));
+    if (change.why != fault::returned) child.ended_as = ending::crashed;
+    if (change.to != phase::failed) on_uncharged(child, change.absorbed);
+  }
+  if (child.was_ready || !child.plan.ready_within) child.cycle.note_end(child.uptime, child.end);
+}
+
+void keeper::charge(ward& child) {
+  const crashed& last = child.last_failure();
+  const clock::time_point now = child.launched + child.uptime;
+  const next answer = child.cycle.charge(last, child.uptime, now);
+  const verdict decided = judge(child, answer, now);
+  if (decided == verdict::now || decided == verdict::later) restart_cycle::announce(child.display_name(), last);
+  child.delay = answer.delay();
+  feed({.what = kind::judged, .child = child.id, .answer = decided});
+}
+
+void keeper::report_overdue(const ward& child) const noexcept {
+  open_.task->env->reports->send([&] {
+    return report{report_kind::unresponsive, child.display_name(), "it has not stopped in the time allowed",
+                  child.plan.site};
+  });
+}
+
+void keeper::arm(ward& child, timespan length) noexcept {
+  child.due = deadline_after(length);
+  if (child.due != never) timers_.add(child);
+}
+
+}  // namespace weft::detail

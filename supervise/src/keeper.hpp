@@ -1,0 +1,145 @@
+#pragma once
+
+// A keeper is the one task behind a supervisor or a work group. It reads notices and timers, feeds them to the ledger,
+// and acts on each phase that a child enters. It never waits for a child: it raises the stop and goes back to its
+// inbox.
+//
+// Its part of the cancel tree:
+//
+//   open_           cancelling it shuts the keeper down, and killing it kills; holds sync children that run inline
+//    `- ordered_    lets only a kill in; holds the children
+//        `- sheltered_   lets nothing in; holds actors, and the keeper itself with the callbacks it makes
+//
+// Only the inbox is shared with other threads. Everything else belongs to the keeper's task.
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <weft/supervisor.hpp>
+
+#include "child_attempt.hpp"
+#include "ledger.hpp"
+#include "timer.hpp"
+
+namespace weft::detail {
+
+/// A listed child: its plan, its history of failures and its live attempt.
+class ward : public counted, public timer, public block_allocated {
+ public:
+  explicit ward(child_plan given) : plan(std::move(given)), cycle(plan.policy, plan.healthy_after) {}
+
+  [[nodiscard]] std::string display_name() const { return plan.name.empty() ? describe(plan.site) : plan.name; }
+  /// `end`, which must be set.
+  [[nodiscard]] const crashed& last_failure() const {
+    return end.value();
+  }  // NOLINT(bugprone-unchecked-optional-access)
+  /// A crash of this child that no exception stands behind.
+  [[nodiscard]] crashed crash_because(const char* problem) const;
+
+  child_plan plan;
+  restart_cycle cycle;
+  keeper* boss = nullptr;
+  child_id id = 0;
+  region* perch = nullptr;  ///< Where its attempts hang, if not in the keeper's own regions.
+  ref<child_attempt> attempt;
+  std::uint64_t incarnation = 0;
+  clock::time_point launched{};
+  clock::duration uptime{};
+  clock::duration delay{};
+  bool was_ready = false;
+  bool has_returned = false;
+  ending ended_as = ending::stopped;
+  // The attempt writes these, and the keeper reads them after its end.
+  bool has_begun = false;
+  failure end;
+
+ private:
+  void fire() noexcept override;
+};
+
+class keeper : private cancel_listener {
+ public:
+  keeper(const keeper&) = delete;
+  keeper& operator=(const keeper&) = delete;
+
+  // From any thread.
+
+  /// Returns false if the keeper has ended, which it does not while an attempt lives.
+  bool post(notice& item) noexcept;
+  void shut_down(cancel_level how) noexcept { open_.cancel(how); }
+  [[nodiscard]] bool is_pooled() const noexcept { return pooled_; }
+
+  // From its own task.
+
+  void on_ready(child_attempt& attempt);
+  void on_ended(child_attempt& attempt);
+  /// Applies `event` and acts on all that follows from it.
+  void feed(const ledger_event& event);
+
+ protected:
+  explicit keeper(bool pooled) noexcept;
+  ~keeper();
+
+  /// Calls `list_first` and keeps the children until the ledger has closed, below the running code's region.
+  /// Running out of memory here ends the process, since the ledger and the tasks would no longer agree.
+  void serve(fiber& f, const ledger_rules& rules, function_ref<void()> list_first) noexcept;
+
+  /// Closes a keeper that will never serve, and has it refuse what was posted.
+  void turn_away() noexcept;
+
+  /// Lists `child` last. Its attempts are numbered from `child.incarnation` + 1.
+  void add(ref<ward> child);
+
+  [[nodiscard]] const ledger& book() const noexcept { return book_; }
+  [[nodiscard]] bool is_closing() const noexcept { return book_.state().now >= ledger::stage::closing; }
+  [[nodiscard]] cancel_level level() const noexcept { return open_.level(); }
+  [[nodiscard]] region& ordered() noexcept { return ordered_; }
+
+  /// Whether `change` is the last that the end of an attempt leads to.
+  [[nodiscard]] static constexpr bool ends_attempt(const phase_change& change) noexcept {
+    return (is_live(change.from) || change.from == phase::failed) && !is_live(change.to) && change.to != phase::failed;
+  }
+
+  /// Called after the keeper has acted on `change`.
+  virtual void on_change(ward& child, const phase_change& change) = 0;
+  /// Decides on a child whose policy has answered `answer` to `child.end`.
+  [[nodiscard]] virtual verdict judge(ward& child, next answer, clock::time_point now) = 0;
+  /// `child.end` is a failure that no policy will be asked about.
+  virtual void on_uncharged(ward& child, bool absorbed) = 0;
+  /// Called when the ledger has come to rest after an event.
+  virtual void on_rest() {}
+
+ private:
+  void on_cancel(const region& where) noexcept override;
+  [[nodiscard]] bool await_notices(fiber& f, list_of<notice>& into) noexcept;
+  void heed_cancellation();
+
+  void act(ward& child, const phase_change& change);
+  void enter(ward& child, phase now);
+  void launch(ward& child);
+  void note_end(ward& child, const phase_change& change);
+  void charge(ward& child);
+  void report_overdue(const ward& child) const noexcept;
+  void arm(ward& child, timespan length) noexcept;
+
+  const bool pooled_;
+  region open_;
+  region ordered_{barrier::supervisor};
+  region sheltered_{barrier::shield};
+  cancel_level heeded_ = cancel_level::none;
+
+  ledger book_;
+  std::vector<phase_change> changes_;
+  std::unordered_map<child_id, ref<ward>> wards_;
+  child_id next_id_ = 0;
+  timer_queue timers_;
+
+  spinlock inbox_lock_;
+  bool sealed_ = false;
+  list_of<notice> inbox_;
+  wait_queue sleeping_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,1 @@
+weft_add_tests(supervise SOURCES ledger_test.cpp SEES supervise)
