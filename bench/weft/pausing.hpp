@@ -38,6 +38,9 @@ inline weft::runtime_options quiet_options() {
           .on_report = [](const weft::report&) {}};
 }
 
+/// A pausing task that does nothing but give a result to check.
+inline constexpr auto answer = [](weft::fiber& /*f*/) { return size(); };
+
 /// Pauses until it is cancelled.
 inline std::int64_t park(weft::fiber& f) {
   weft::sleep_for(f, weft::unlimited);

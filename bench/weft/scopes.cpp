@@ -10,8 +10,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto answer = [](weft::fiber& /*f*/) { return size(); };
-
 /// The work that times `call(fiber&)`, which returns SIZE.
 auto time_call(auto call) {
   return [call](state& timer) {

@@ -34,12 +34,13 @@ struct tree_node {
   std::int64_t value;
 };
 
-/// Appends a full tree of the given depth, each node holding its index. `nodes` must have room for it.
+/// Appends a full tree of the given depth, parents first, each holding its index. `nodes` must have room for it.
 inline const tree_node* grow_tree(std::vector<tree_node>& nodes, std::int64_t depth) {
   if (depth == 0) return nullptr;
-  const tree_node* left = grow_tree(nodes, depth - 1);
-  const tree_node* right = grow_tree(nodes, depth - 1);
-  return &nodes.emplace_back(tree_node{left, right, std::ssize(nodes)});
+  tree_node& node = nodes.emplace_back(tree_node{nullptr, nullptr, std::ssize(nodes)});
+  node.left = grow_tree(nodes, depth - 1);
+  node.right = grow_tree(nodes, depth - 1);
+  return &node;
 }
 
 /// Queens in the first rows of a square board.
@@ -214,7 +215,7 @@ struct recursion_works {
       nodes.reserve(std::size_t{1} << size());
       grow_tree(nodes, size());
     }
-    expect(timer, sum_below(std::ssize(nodes)), [] { return forked::tree_sum(&nodes.back()); });
+    expect(timer, sum_below(std::ssize(nodes)), [] { return forked::tree_sum(nodes.data()); });
   }
 
   static void queens(state& timer) {

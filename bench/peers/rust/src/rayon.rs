@@ -48,9 +48,11 @@ type Tree = Option<Box<Node>>;
 
 fn grow_tree(nodes: &mut u64, depth: u64) -> Tree {
     (depth > 0).then(|| {
-        let (left, right) = (grow_tree(nodes, depth - 1), grow_tree(nodes, depth - 1));
+        let mut node = Box::new(Node { left: None, right: None, value: *nodes });
         *nodes += 1;
-        Box::new(Node { left, right, value: *nodes - 1 })
+        node.left = grow_tree(nodes, depth - 1);
+        node.right = grow_tree(nodes, depth - 1);
+        node
     })
 }
 
