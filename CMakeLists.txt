@@ -11,9 +11,15 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
+include(cmake/platform.cmake)
+weft_check_platform()
+
+set(oldest_boost 1.81)
 find_package(Threads REQUIRED)
 find_package(TBB 2021.8 CONFIG REQUIRED)
-find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS context fiber)
+find_package(Boost ${oldest_boost} CONFIG REQUIRED COMPONENTS context fiber)
+get_target_property(boost_include_dir Boost::headers INTERFACE_INCLUDE_DIRECTORIES)
+set(WEFT_BOOST_INCLUDE_DIR "${boost_include_dir}" CACHE INTERNAL "For weft.pc and the demo")
 
 include(GNUInstallDirs)
 include(cmake/modules.cmake)
@@ -23,6 +29,11 @@ add_subdirectory(fibers)
 add_subdirectory(scope)
 add_subdirectory(supervise)
 weft_add_library(pool fibers scope supervise)
+
+include(cmake/install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/deb.cmake)
+endif()
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

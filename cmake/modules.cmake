@@ -17,12 +17,17 @@ function(weft_add_module name)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_compile_options(${target} PRIVATE -fno-semantic-interposition -fno-plt -fstack-clash-protection)
+  # A parent project that has not chosen how to optimise would otherwise get an unoptimised scheduler.
+  if(NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
+    target_compile_options(${target} BEFORE PRIVATE $<$<CONFIG:>:-O2>)
+  endif()
   target_include_directories(${target} PUBLIC include src)
   target_link_libraries(${target} PUBLIC Boost::headers PRIVATE ${arg_USES})
   if(arg_SEES)
     target_link_libraries(${target} PUBLIC weft_${arg_SEES})
   endif()
   weft_enable_warnings(${target})
+  install(DIRECTORY include/ TYPE INCLUDE)
 endfunction()
 
 # The library is always shared and exports only weft's names. A sanitized program then cannot replace the library's
