@@ -8,6 +8,8 @@
 
 namespace weft::detail {
 
+[[gnu::tls_model("initial-exec")]] __thread const region* brisk_region = nullptr;
+
 void pacer::read_clock() noexcept {
   const std::int64_t now = ticks();
   const std::int64_t elapsed = std::max<std::int64_t>(now - read_at_, 1);

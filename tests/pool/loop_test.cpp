@@ -50,6 +50,24 @@ std::pair<int, int> visits_of_all_and_of_last(First first, Last last) {
   return {count, reached_last};
 }
 
+/// Items that stay costly until a second thread has joined in.
+class shared_cluster {
+ public:
+  void visit() {
+    if (shared_) return;
+    std::thread::id seen;
+    if (!first_in_.compare_exchange_strong(seen, std::this_thread::get_id()) && seen != std::this_thread::get_id())
+      shared_ = true;
+    std::this_thread::sleep_for(1ms);
+  }
+
+  [[nodiscard]] bool was_shared() const { return shared_; }
+
+ private:
+  std::atomic<std::thread::id> first_in_;
+  std::atomic<bool> shared_ = false;
+};
+
 TEST_CASE("a loop visits each index once") {
   for_seeds(40, [](dice& random) {
     std::vector<int> visits(random.size(17));
@@ -126,17 +144,11 @@ TEST_CASE("a few costly items all run at once") {
 TEST_CASE("costly items that follow cheap ones are shared") {
   const std::size_t start = GENERATE(300'000U, 700'001U, 998'000U);
   on_pool_of(2, [&] {
-    // The cluster stays costly until a second thread has joined in.
-    std::atomic<std::thread::id> first_in;
-    std::atomic<bool> shared = false;
+    shared_cluster cluster;
     parallel_for(0, std::size_t{1'000'000}, [&](std::size_t i) {
-      if (i < start || i >= start + 2000 || shared) return;
-      std::thread::id seen;
-      if (!first_in.compare_exchange_strong(seen, std::this_thread::get_id()) && seen != std::this_thread::get_id())
-        shared = true;
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      if (i >= start && i < start + 2000) cluster.visit();
     });
-    CHECK(shared);
+    CHECK(cluster.was_shared());
   });
 }
 
@@ -164,6 +176,19 @@ TEST_CASE("loops nest") {
     for (std::size_t length = 0; length != 300; ++length) rows.emplace_back(length);
     parallel_for_each(rows, [](auto& row) { parallel_for_each(row, [](int& cell) { ++cell; }); });
     CHECK(std::ranges::all_of(rows, [](const auto& row) { return row == std::vector<int>(row.size(), 1); }));
+  });
+}
+
+TEST_CASE("a costly inner loop that follows cheap ones is shared, and throws its lowest failure") {
+  on_pool_of(2, [] {
+    shared_cluster cluster;
+    const auto row = [&](int i) {
+      parallel_for(0, i == 9999 ? 2000 : 8, [&](std::size_t j) {
+        if (i == 9999) j < 1990 ? cluster.visit() : throw failure_at{j};
+      });
+    };
+    CHECK(failing_index([&] { parallel_for(0, 10'000, row); }) == 1990);
+    CHECK(cluster.was_shared());
   });
 }
 

@@ -268,7 +268,7 @@ const child_program idling("idling", [] {
     const std::clock_t used_before = std::clock();
     std::this_thread::sleep_for(300ms);
     // ThreadSanitizer has a thread that wakes ten times a second.
-    const long allowed = weft_tsan_acquire != nullptr ? 4 : 0;
+    const long allowed = sanitized ? 4 : 0;
     return sleeps() - sleeps_before <= allowed && std::clock() - used_before < CLOCKS_PER_SEC / 200;
   });
   return 0;

@@ -37,18 +37,17 @@ class search {
 template <class Matches>
 [[nodiscard]] std::uint64_t find_index(std::uint64_t count, Matches matches) {
   search state(count);
-  return state.conclude([&] {
-    for_blocks(state.whole(), count, [matches, &state](std::uint64_t at, std::uint64_t end) {
-      try {
-        while (at != end && !matches(at)) ++at;
-      } catch (...) {
-        state.end_at(at, std::current_exception());
-        return false;
-      }
-      if (at != end) state.end_at(at);
-      return at == end;
-    });
-  });
+  const auto test_block = [matches, &state](std::uint64_t at, std::uint64_t end) {
+    try {
+      while (at != end && !matches(at)) ++at;
+    } catch (...) {
+      state.end_at(at, std::current_exception());
+      return false;
+    }
+    if (at != end) state.end_at(at);
+    return at == end;
+  };
+  return state.conclude([&] { splitter<portion::item, decltype(test_block)>(test_block, count).run(state.whole()); });
 }
 
 }  // namespace detail

@@ -20,8 +20,7 @@ void parallel_for(First first, Last last, Body&& body) {
   static_assert(std::invocable<Body&, index>,
                 "weft: the body of parallel_for takes one index and cannot pause. For pausing work use with_scope.");
   const detail::index_range indices(first, last, "parallel_for");
-  detail::split_loop whole(indices.size());
-  detail::for_blocks(whole, indices.size(), [indices, &body](std::uint64_t begin, std::uint64_t end) {
+  detail::for_blocks(indices.size(), [indices, &body](std::uint64_t begin, std::uint64_t end) {
     if constexpr (std::invocable<Body&, index>) indices.for_each(begin, end, body);
     return true;
   });
@@ -44,7 +43,7 @@ void parallel_for_chunks(First first, Last last, Body&& body) {
     if constexpr (std::invocable<Body&, index, index>) static_cast<void>(body(indices[begin], indices[end]));
     return true;
   };
-  detail::for_blocks<detail::portion::chunk>(whole, indices.size(), chunk);
+  detail::splitter<detail::portion::chunk, decltype(chunk)>(chunk, indices.size()).run(whole);
 }
 
 }  // namespace weft

@@ -15,18 +15,18 @@
 namespace weft {
 namespace detail {
 
-/// As `fold`, with cancellation points only between blocks, so that it can be vectorised.
-/// `items.for_each(begin, end, use)` passes each value to `use`.
+/// As `fold_singly`, with cancellation points only between blocks, so that it can be vectorised.
 template <class T, class Items, class Op>
-WEFT_VECTORISED T fold_blocks(T start, Items items, Op& op, strand& here, std::uint64_t begin, std::uint64_t end) {
+WEFT_VECTORISED T fold_blocks(T start, Items items, Op& op, pacer& pace, std::uint64_t begin, std::uint64_t end) {
+  const region& where = *this_thread.current;
   T total = std::move(start);
+  const auto take = [&]<class Item>(Item&& item) { fold_in(total, op, std::forward<Item>(item)); };
   while (begin != end) {
-    if (here.where().is_cancelled(relaxed)) throw_cancelled();
-    const std::uint64_t count = std::min({here.stride(), end - begin, std::uint64_t{512}});
-    items.for_each(begin, begin + count,
-                   [&]<class Item>(Item&& item) { fold_in(total, op, std::forward<Item>(item)); });
+    if (where.is_cancelled(relaxed)) throw_cancelled();
+    const std::uint64_t count = std::min({pace.stride(), end - begin, std::uint64_t{512}});
+    items.for_each(begin, begin + count, take);
     begin += count;
-    here.ran(count);
+    pace.ran(count);
   }
   return total;
 }
@@ -37,6 +37,7 @@ struct mapped_indices {
   Indices indices;
   Map& map;
 
+  /// By value, since a reference that `map` returns may be to the index itself.
   auto operator()(std::uint64_t offset) const { return map(indices[offset]); }
 
   template <class Use>
@@ -44,6 +45,18 @@ struct mapped_indices {
     indices.for_each(begin, end, [&](auto index) { use(map(std::move(index))); });
   }
 };
+
+/// Folds `mapped_indices` into `start`, with a result that does not depend on the clock.
+template <class T, class Items, class Op>
+T fold(T start, const Items& items, Op& op, pacer& pace, std::uint64_t begin, std::uint64_t end) {
+  // Such a type holds no floating-point number, so it does not matter where the blocks fall.
+  if constexpr (std::has_unique_object_representations_v<T>) {
+    pace.ran(1);
+    return fold_blocks(std::move(start), items, op, pace, begin, end);
+  } else {
+    return fold_singly(std::move(start), items, op, begin, end);
+  }
+}
 
 /// Reduces a range by halving it down to leaves, which are folded from the left. The tree depends only on the count.
 template <class T, class Items, class Op>
@@ -74,19 +87,9 @@ class reducer {
 
   T fold_leaf(strand& here, std::uint64_t begin, std::uint64_t end) const {
     if constexpr (std::convertible_to<item, T>) {
-      return fold_rest(static_cast<T>(items_(begin)), here, begin + 1, end);
+      return fold(static_cast<T>(items_(begin)), items_, op_, here, begin + 1, end);
     } else {
-      return fold_rest(identity_, here, begin, end);
-    }
-  }
-
-  T fold_rest(T start, strand& here, std::uint64_t begin, std::uint64_t end) const {
-    // Such a type holds no floating-point number, so it does not matter where the clock puts the blocks.
-    if constexpr (std::has_unique_object_representations_v<T>) {
-      here.ran(1);
-      return fold_blocks(std::move(start), items_, op_, here, begin, end);
-    } else {
-      return fold(std::move(start), items_, op_, begin, end);
+      return fold(identity_, items_, op_, here, begin, end);
     }
   }
 

@@ -57,7 +57,7 @@ class scanner {
   void total_blocks() {
     for_items(carries_.size() - 1, [&](std::uint64_t block) {
       const std::uint64_t begin = block * block_;
-      carries_[block + 1].emplace(fold(static_cast<T>(items_(begin)), items_, op_, begin + 1, begin + block_));
+      carries_[block + 1].emplace(fold_singly(static_cast<T>(items_(begin)), items_, op_, begin + 1, begin + block_));
     });
   }
 
@@ -72,7 +72,7 @@ class scanner {
     }
   }
 
-  /// Never inlined, for the same reason as `fold`.
+  /// Never inlined, for the same reason as `fold_singly`.
   template <class Store>
   [[gnu::noinline]] void scan_block(std::uint64_t block, Store store) {
     const region& where = *this_thread.current;

@@ -35,11 +35,11 @@ template <class T, class Op, class Item>
   total = static_cast<T>(std::invoke(op, std::move(total), std::forward<Item>(item)));
 }
 
-/// Folds `item(i)` for each `i` of `[begin, end)` into `total`, with a cancellation point before each.
+/// Folds `item(i)` for each `i` of `[begin, end)` into `start`, with a cancellation point before each.
 /// It is never inlined, so an item meets the same instructions in every run: a compiler may round two copies of one
 /// loop differently, by fusing a multiplication with an addition in only one.
 template <class T, class Items, class Op>
-[[gnu::noinline]] T fold(T start, Items item, Op& op, std::uint64_t begin, std::uint64_t end) {
+[[gnu::noinline]] T fold_singly(T start, Items item, Op& op, std::uint64_t begin, std::uint64_t end) {
   const region& where = *this_thread.current;
   const auto checked = [&](std::uint64_t i) -> decltype(auto) {
     if (where.is_cancelled(relaxed)) [[unlikely]]

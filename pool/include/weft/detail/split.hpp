@@ -6,7 +6,6 @@
 // latent forks, the farthest half in the oldest.
 
 #include <algorithm>
-#include <atomic>
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
@@ -23,19 +22,31 @@
 
 namespace weft::detail {
 
+/// Tells whether another thread is asking this one for work, or `where` has been cancelled.
+class interruptions {
+ public:
+  explicit interruptions(const region& where) noexcept : where_(where) {}
+
+  [[nodiscard]] bool has_one() const noexcept { return stack_.needs_attention(top_) || where_.is_cancelled(relaxed); }
+
+ private:
+  const region& where_;
+  const fork_stack_head& stack_ = *this_thread.forks;
+  fork** top_ = stack_.top.load(relaxed);
+};
+
 /// Runs a piece block by block, and breaks off if another thread asks for work or the strand is cancelled. So costly
 /// items that follow cheap ones hold up their thread for one block, not for a piece. Returns how far it got.
 template <class Items>
 WEFT_VECTORISED std::uint64_t run_blocks(const Items& shared_items, const region& where, std::uint64_t block,
                                          std::uint64_t begin, std::uint64_t end) {
   const Items items = shared_items;  // no store of the body's can change a copy
-  const std::atomic<std::uintptr_t>& gate = this_thread.forks->gate;
-  const std::uintptr_t undisturbed = gate.load(relaxed);
+  const interruptions watch(where);
   do {
     const std::uint64_t next = begin + std::min(block, end - begin);
     if (!items(begin, next)) return end;
     begin = next;
-  } while (begin != end && gate.load(relaxed) == undisturbed && !where.is_cancelled(relaxed));
+  } while (begin != end && !watch.has_one());
   return begin;
 }
 
@@ -45,15 +56,17 @@ enum class portion : std::uint8_t {
   chunk,  ///< A block in each call, for which the body may set something up.
 };
 
+/// Shares out the calls of `items(begin, end)`, which returns false if it has stopped the loop.
 template <portion Portion, class Items>
 class splitter {
  public:
   splitter(const Items& items, std::uint64_t count) noexcept : items_(items), count_(count) {}
 
-  void run(split_loop& whole) const {
-    if (count_ == 0) return;
+  /// Runs the items from `begin` on.
+  void run(split_loop& whole, std::uint64_t begin = 0) const {
+    if (begin == count_) return;
     strand first(whole);
-    if (count_ <= few || count_ > many) return (*this)(first, 0, count_);
+    if (begin != 0 || count_ <= few || count_ > many) return (*this)(first, begin, count_);
     probe(first, 0);
   }
 
@@ -63,8 +76,11 @@ class splitter {
         fork_halves(*this, here, begin, end);
         return;
       }
-      const std::uint64_t reached =
-          here.whole().attempt(begin, [&] { return run_blocks(items_, here.where(), block_for(here), begin, end); });
+      const std::uint64_t reached = here.whole().attempt(begin, [&] {
+        const bool brisk = Portion == portion::item && here.stride() >= 16;
+        const scoped_value<const region*> hint(brisk_region, brisk ? &here.where() : nullptr);
+        return run_blocks(items_, here.where(), block_for(here), begin, end);
+      });
       if (count_ <= few) return;
       here.ran(reached - begin);
       if (reached == end) return;
@@ -88,7 +104,8 @@ class splitter {
   /// So a short, cheap loop makes three or four forks, and offers thieves almost nothing.
   void probe(strand& here, std::uint64_t begin) const {
     const std::uint64_t cut = here.stride();
-    if (cut <= begin || cut >= count_) return (*this)(here, begin, count_);
+    const bool too_short_to_steal = begin == 0 || here.pace() >= std::min(8 * cut, count_);
+    if (cut <= begin || cut >= count_ || !too_short_to_steal) return (*this)(here, begin, count_);
     const auto timed = [=, this, &here] {
       (*this)(here, begin, cut);
       if (begin != 0) here.read_clock();
@@ -115,18 +132,26 @@ class splitter {
   std::uint64_t count_;
 };
 
-/// Calls `items(begin, end)`, in parallel, on blocks that cover `[0, count)`. It returns false if it has stopped
-/// `whole`. `items` is copied often.
-template <portion Portion = portion::item, class Items>
-void for_blocks(split_loop& whole, std::uint64_t count, const Items& items) {
-  splitter<Portion, Items>(items, count).run(whole);
+/// Calls `items(begin, end)`, in parallel, on blocks that cover `[0, count)`. `items` returns true, and is copied
+/// often. It is a cancellation point.
+template <class Items>
+void for_blocks(std::uint64_t count, const Items& items) {
+  std::uint64_t done = 0;
+  // A loop inside a brisk item is as short as its predecessors were, until another thread's hunger says otherwise.
+  if (const region* const where = this_thread.current;
+      where == brisk_region && where != nullptr && count >= 4 && !interruptions(*where).has_one()) {
+    done = run_blocks(items, *where, std::min<std::uint64_t>(count / 4, 64), 0, count);
+    if (done == count) return;
+    brisk_region = nullptr;
+  }
+  split_loop whole(count);
+  splitter<portion::item, Items>(items, count).run(whole, done);
 }
 
-/// Calls `item(i)`, in parallel, for each `i` of `[0, count)`. `item` is copied often. It is a cancellation point.
+/// Calls `item(i)` for each `i` of `[0, count)`, in the same way.
 template <class Item>
 void for_items(std::uint64_t count, Item item) {
-  split_loop whole(count);
-  for_blocks(whole, count, [item](std::uint64_t begin, std::uint64_t end) {
+  for_blocks(count, [item](std::uint64_t begin, std::uint64_t end) {
     for (std::uint64_t i = begin; i != end; ++i) item(i);
     return true;
   });

@@ -43,6 +43,9 @@ class pacer {
   std::int64_t read_at_ = ticks();
 };
 
+/// The region of the piece that this thread is running, if that piece's items have been taking under a microsecond.
+[[gnu::tls_model("initial-exec")]] extern __thread const region* brisk_region;
+
 class stolen_strand;
 
 /// One call of a loop over `[0, count)`.
