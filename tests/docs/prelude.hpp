@@ -16,7 +16,6 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/algorithms.hpp>
-#include <weft/tasks.hpp>
+#include <weft/weft.hpp>
 
-using namespace std::chrono_literals;  // NOLINT(google-global-names-in-headers): the manual writes 5s
+using namespace std::chrono_literals;
