@@ -5,36 +5,29 @@
 #include <mutex>
 #include <stop_token>
 
-#include <weft/cancel.hpp>
 #include <weft/detail/context.hpp>
+#include <weft/detail/stop_relay.hpp>
 
 namespace weft::detail {
 
-/// The source behind `current_stop_token`. Cancelling takes it from its region, to stop it outside every lock.
-struct stop_relay {
-  std::stop_source source;
-  stop_relay* next = nullptr;
-
-  static std::stop_token token_for(region& where) {
-    if (!where.cancellable_) return {};
-    auto spare = std::make_unique<stop_relay>();
-    const std::lock_guard hold(where.lock_);
-    if (where.is_cancelled()) {
-      spare->source.request_stop();
-      return spare->source.get_token();
-    }
-    if (where.relay_ == nullptr) where.relay_ = spare.release();
-    return where.relay_->source.get_token();
+std::stop_token stop_relay::token_for(region& where, std::unique_ptr<stop_relay> spare) noexcept {
+  if (!where.cancellable_) return {};
+  const std::lock_guard hold(where.lock_);
+  if (where.is_cancelled()) {
+    spare->stop();
+    return spare->token();
   }
+  if (where.relay_ == nullptr) where.relay_ = spare.release();
+  return where.relay_->token();
+}
 
-  static void stop_all(stop_relay* first) noexcept {
-    const sync_code no_pausing;
-    while (first != nullptr) {
-      const std::unique_ptr<stop_relay> relay(std::exchange(first, first->next));
-      relay->source.request_stop();
-    }
+void stop_relay::stop_all(stop_relay* first) noexcept {
+  const sync_code no_pausing;
+  while (first != nullptr) {
+    const std::unique_ptr<stop_relay> relay(std::exchange(first, first->next));
+    relay->stop();
   }
-};
+}
 
 std::string task_info::display_name() const {
   if (name != nullptr) return *name;
@@ -114,8 +107,3 @@ bool region::is_being_cancelled() const noexcept {
 void region::drop_relay() noexcept { delete relay_; }
 
 }  // namespace weft::detail
-
-std::stop_token weft::current_stop_token() {
-  detail::region* const here = detail::this_thread.current;
-  return here != nullptr ? detail::stop_relay::token_for(*here) : std::stop_token{};
-}

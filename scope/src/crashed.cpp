@@ -16,6 +16,7 @@ struct crashed::record final : detail::counted {
     if (const std::string where = detail::describe(site); !where.empty() && where != task) summary += " at " + where;
     summary += ": " + message;
   }
+  ~record() override { detail::drop_shared_exception(cause); }
 
   std::exception_ptr cause;
   std::string task;

@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <functional>
+#include <memory>
 #include <source_location>
 #include <stop_token>
 #include <type_traits>
@@ -10,6 +11,7 @@
 #include <weft/clock.hpp>
 #include <weft/detail/call.hpp>
 #include <weft/detail/context.hpp>
+#include <weft/detail/stop_relay.hpp>
 #include <weft/errors.hpp>
 
 namespace weft {
@@ -59,7 +61,11 @@ decltype(auto) with_stop_token(const std::stop_token& token, Body&& body) {
 
 /// A token that is stopped when the caller is cancelled, for libraries that take one. Its callbacks run as sync code
 /// on the cancelling thread and must not block. May be called anywhere.
-[[nodiscard]] std::stop_token current_stop_token();
+[[nodiscard]] inline std::stop_token current_stop_token() {
+  detail::region* const here = detail::this_thread.current;
+  if (here == nullptr) return {};
+  return detail::stop_relay::token_for(*here, std::make_unique<detail::callers_stop_relay>());
+}
 
 /// Runs a cleanup when it goes out of scope. Made by `finally`.
 template <std::invocable Cleanup>

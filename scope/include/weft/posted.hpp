@@ -55,6 +55,9 @@ class delivery {
     } catch (...) {
       promise_.set_exception(std::current_exception());
     }
+    if (value_) return;
+    drop_shared_exception(thrown_);
+    drop_shared_exception(promise_);
   }
 
   /// Keeps the outcome of `call`.

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <atomic>
+#include <utility>
 
 // Weak, so that one build of the library serves programs with and without ThreadSanitizer.
 extern "C" [[gnu::weak]] void weft_tsan_acquire(const void* address) noexcept __asm__("__tsan_acquire");
 extern "C" [[gnu::weak]] void weft_tsan_release(const void* address) noexcept __asm__("__tsan_release");
+extern "C" [[gnu::weak]] void weft_tsan_ignore(const char* file, int line) noexcept
+    __asm__("AnnotateIgnoreWritesBegin");
+extern "C" [[gnu::weak]] void weft_tsan_resume(const char* file, int line) noexcept __asm__("AnnotateIgnoreWritesEnd");
 
 namespace weft::detail {
 
@@ -23,6 +27,17 @@ inline constexpr auto seq_cst = std::memory_order_seq_cst;
 [[gnu::always_inline]] inline void announce_release(const void* address) noexcept {
   if (weft_tsan_release != nullptr) [[unlikely]]
     weft_tsan_release(address);
+}
+
+/// Lets go of an exception that another thread may have handled. libstdc++ counts an exception's references where
+/// ThreadSanitizer cannot see, so it would take the destruction for a race with that handler.
+template <class Holder>
+void drop_shared_exception(Holder& holder) noexcept {
+  if (weft_tsan_ignore != nullptr) weft_tsan_ignore(__FILE__, __LINE__);
+  {
+    const Holder last = std::move(holder);
+  }
+  if (weft_tsan_resume != nullptr) weft_tsan_resume(__FILE__, __LINE__);
 }
 
 /// A `std::atomic` whose ordering ThreadSanitizer sees even in code compiled without it, as the library is.

@@ -26,8 +26,8 @@ class environment;
 class region;
 class run_state;
 class service_owner;
+class stop_relay;
 class task_locals;
-struct stop_relay;
 
 /// For lists whose members are unlinked by hand.
 using list_hook = boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>>;
@@ -110,7 +110,7 @@ class region : public list_hook {
   cancel_listener* listener = nullptr;
 
  private:
-  friend struct stop_relay;
+  friend class stop_relay;
 
   [[nodiscard]] bool admits(cancel_level level) const noexcept {
     return static_cast<std::uint8_t>(level) > static_cast<std::uint8_t>(barrier_);
