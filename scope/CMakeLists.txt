@@ -2,6 +2,7 @@ weft_add_module(scope
   SEES fibers
   SOURCES
     src/crashed.cpp
+    src/debug_layout.cpp
     src/dump.cpp
     src/failure_log.cpp
     src/post_office.cpp

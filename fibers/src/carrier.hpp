@@ -39,6 +39,7 @@ class carrier : public list_hook {
   carrier* next_idle = nullptr;
 
  private:
+  friend struct debug_layout;
   struct thread_record;
 
   carrier(carrier& thread, stack_memory stack) noexcept;

@@ -88,6 +88,7 @@ class loop : public list_hook {
  private:
   friend loop_group;
   friend stall_watch;
+  friend struct debug_layout;
 
   void enqueue(runnable& task) noexcept {
     ready_.push_back(task);

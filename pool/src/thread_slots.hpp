@@ -41,6 +41,8 @@ class thread_slots {
   }
 
  private:
+  friend struct debug_layout;
+
   struct slot : T {
     slot* next = nullptr;
     atomic<bool> borrowed{true};

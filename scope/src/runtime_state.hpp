@@ -7,6 +7,7 @@
 
 #include <weft/runtime.hpp>
 
+#include "debug_layout.hpp"
 #include "environment.hpp"
 #include "loop_group.hpp"
 #include "post_office.hpp"
@@ -45,6 +46,7 @@ class runtime_state {
 
   std::unique_ptr<environment> own_env_;
   environment& env_;
+  debugger_listing listing_{env_.runs};
   loop_group loops_;
   std::mutex opening_;
   std::unique_ptr<post_office> posted_;

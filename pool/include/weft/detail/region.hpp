@@ -111,6 +111,7 @@ class region : public list_hook {
 
  private:
   friend class stop_relay;
+  friend struct debug_layout;
 
   [[nodiscard]] bool admits(cancel_level level) const noexcept {
     return static_cast<std::uint8_t>(level) > static_cast<std::uint8_t>(barrier_);
