@@ -21,6 +21,8 @@ weft_add_module(pool
     src/sorting_network.cpp
     src/strand.cpp
     src/settings.cpp
+    src/trace.cpp
+    src/trace_file.cpp
     src/watchdog.cpp
   UNINSTRUMENTED src/onetbb.cpp
   USES TBB::tbb Threads::Threads)

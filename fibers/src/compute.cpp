@@ -9,6 +9,7 @@
 #include "loop.hpp"
 #include "loop_group.hpp"
 #include "pool.hpp"
+#include "trace.hpp"
 
 namespace weft::detail {
 namespace {
@@ -23,6 +24,7 @@ class delegated_call {
     own.attach_within(parent);
     if (own.is_cancelled()) return;
     const scoped_value inside(this_thread.current, &own);
+    const traced_slice slice("call", *own.task);
     begun_ = true;
     try {
       call_();

@@ -10,6 +10,7 @@
 #include "overflow.hpp"
 #include "simulator.hpp"
 #include "stall_watch.hpp"
+#include "trace.hpp"
 
 namespace weft::detail {
 namespace {
@@ -83,7 +84,15 @@ void loop::suspend(runnable& self, const char* what) noexcept {
     self.tells_first_pause = false;
     self.on_first_pause();
   }
-  if (runnable* const next = next_without_home(false); next != &self) hand_over(next);
+  if (runnable* const next = next_without_home(false); next != &self) {
+    if (tracing()) [[unlikely]] {
+      trace_pause(what);
+      hand_over(next);
+      trace_begin("pausing", *inside->task);
+    } else {
+      hand_over(next);
+    }
+  }
   self.waits_for.store(nullptr, relaxed);
   this_thread.current = inside;
   this_thread.pausable = &self;

@@ -8,6 +8,7 @@
 #include "pool.hpp"
 #include "process.hpp"
 #include "settings.hpp"
+#include "trace.hpp"
 
 namespace weft::detail {
 namespace {
@@ -48,6 +49,7 @@ reporter::reporter(std::function<void(const report&)> handler)
 void reporter::send(function_ref<report()> make) noexcept {
   try {
     const report item = make();
+    if (tracing()) trace_report(item);
     // The handler must not be cut short by the cancellation of whichever task happens to call it.
     region shielded(barrier::shield);
     if (this_thread.current != nullptr) shielded.attach_within(*this_thread.current);
@@ -72,6 +74,7 @@ environment::environment(const runtime_options& options, bool own_threads)
       reports(make_ref<reporter>(options.on_report)),
       workers(make_ref<pool>(own_threads && parallelism == parallelism::yes ? threads : 0, options.priority, reports)),
       plain_thread_{.env = this} {
+  start_tracing();
   outside.task = runs.task = &plain_thread_;
   outside.make_uncancellable();
 }

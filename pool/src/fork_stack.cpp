@@ -12,6 +12,7 @@
 
 #include "pool.hpp"
 #include "process.hpp"
+#include "trace.hpp"
 
 namespace weft::detail {
 namespace {
@@ -169,6 +170,7 @@ void run_theft(theft& stolen) noexcept {
   fork_stack::of_this_thread().workers()->count_steal();
   stolen.context.attach_within(*stolen.origin);
   try {
+    const traced_slice slice("steal", *stolen.context.task);
     const scoped_value inside(this_thread.current, &stolen.context);
     if (stolen.context.is_cancelled()) throw_cancelled();
     stolen.loot->run(*stolen.loot);

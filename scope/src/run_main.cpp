@@ -15,6 +15,7 @@
 #include "os_thread.hpp"
 #include "run_state.hpp"
 #include "runtime_state.hpp"
+#include "trace.hpp"
 
 namespace weft::detail {
 namespace {
@@ -119,6 +120,7 @@ class shutdown_monitor final : public run_control {
     std::fputs(dump_tasks(env_).c_str(), stderr);
     // A stuck task may hold the stream, and destructors could wait for the abandoned ones.
     if (ftrylockfile(stdout) == 0) std::fflush(stdout);
+    flush_trace();
     _exit(status_of_abandonment);
   }
 

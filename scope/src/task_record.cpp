@@ -5,6 +5,7 @@
 #include <new>
 
 #include "environment.hpp"
+#include "trace.hpp"
 
 namespace weft::detail {
 
@@ -32,7 +33,7 @@ void task_record::adopt(task_owner& owner, region& parent, const task_locals* lo
 }
 
 // Inlined by force: each frame between a throw and its handler adds a fraction of a microsecond.
-[[gnu::always_inline]] inline void task_record::live(fiber* f) noexcept {
+[[gnu::always_inline]] inline void task_record::live_untraced(fiber* f) noexcept {
   region* const outer = std::exchange(this_thread.current, &context);
   task_outcome outcome = task_outcome::cancelled;
   try {
@@ -51,6 +52,19 @@ void task_record::adopt(task_owner& owner, region& parent, const task_locals* lo
   destroy_captures();
   this_thread.current = outer;
   finish();
+}
+
+[[gnu::noinline]] void task_record::live_traced(fiber* f) noexcept {
+  trace_begin(f != nullptr ? "pausing" : "sync", info);
+  live_untraced(f);
+  const task_outcome ending = outcome();
+  trace_end(ending == task_outcome::returned ? "returned" : ending == task_outcome::crashed ? "crashed" : "cancelled");
+}
+
+[[gnu::always_inline]] inline void task_record::live(fiber* f) noexcept {
+  if (tracing()) [[unlikely]]
+    return live_traced(f);
+  live_untraced(f);
 }
 
 void task_record::record_crash(const std::exception_ptr& thrown) noexcept {

@@ -125,6 +125,8 @@ class task_record : public counted, public job, public block_allocated {
   enum class standing : std::uint8_t { taken, queued, withdrawn };
 
   void live(fiber* f) noexcept;
+  void live_traced(fiber* f) noexcept;
+  void live_untraced(fiber* f) noexcept;
   void record_crash(const std::exception_ptr& thrown) noexcept;
   void finish() noexcept;
   void throw_unless_returned() const;
