@@ -14,15 +14,6 @@
 
 namespace weft::test {
 
-#if defined(__has_feature)
-inline constexpr bool sanitized = __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
-#elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-inline constexpr bool sanitized = true;
-#else
-/// Whether a sanitizer is on. Those hold memory back, need a vast address space, and limit the number of fibers.
-inline constexpr bool sanitized = false;
-#endif
-
 /// Collects a runtime's reports.
 class report_log {
  public:
