@@ -1,0 +1,186 @@
+#include <weft/actor.hpp>
+
+#include "harness.hpp"
+
+using namespace weft;
+using namespace weft::test;
+
+namespace {
+
+struct add {
+  int by;
+};
+struct get {};
+struct fail {};
+struct nap {
+  timespan length;
+};
+
+struct counter {
+  int total = 0;
+
+  void handle(fiber& /*f*/, add message) { total += message.by; }
+  [[nodiscard]] int handle(fiber& /*f*/, get /*message*/) const { return total; }
+  static void handle(fiber& /*f*/, fail /*message*/) { explode(); }
+  static void handle(fiber& f, nap message) { sleep_for(f, message.length); }
+  static std::unique_ptr<int> handle(fiber& /*f*/, std::unique_ptr<int> message) { return message; }
+};
+
+/// Publishes itself, and misuses its own address on request.
+class narcissist {
+ public:
+  narcissist(fiber& f, const address<narcissist>& self, const std::string& name) : self_(self) {
+    yield(f);
+    self.publish(name);
+  }
+  static void handle(fiber& /*f*/, fail /*message*/) { explode(); }
+  void handle(fiber& f, get /*message*/) const { self_.call(f, fail{}); }
+
+ private:
+  address<narcissist> self_;
+};
+
+/// How long a stop takes while the actor is 1 s into a handler that takes 60, and whether that completes.
+std::pair<clock::duration, bool> stop_during_nap(fiber& f, const std::function<void(child_spec&)>& adjust,
+                                                 bool by_kill) {
+  const address<counter> sleepy;
+  child_spec spec = actor("a", sleepy);
+  adjust(spec);
+  const supervisor sup({spec});
+  std::pair<clock::duration, bool> result{{}, true};
+  while_running(f, sup, [&] {
+    const task<void> call = spawn([&](fiber& own) {
+      try {
+        sleepy.call(own, nap{60s});
+      } catch (const actor_stopped&) {
+        result.second = false;
+      }
+    });
+    sleep_for(f, 1s);
+    result.first = time_of([&] {
+      by_kill ? sup.kill() : sup.stop_child(f, "a");
+      call.join(f);
+    });
+  });
+  return result;
+}
+
+}  // namespace
+
+BEHAVIOUR("mail waits for the start and through a restart, except the message that crashed") {
+  everywhere(*this, [](fiber& f) {
+    const address<counter> tally;
+    tally.send(f, add{1});
+    while_running(f, supervisor({actor("tally", tally, 10)}), [&] {
+      CHECK(tally.call(f, get{}) == 11);
+      tally.send(f, fail{});
+      CHECK(tally.try_send(add{5}));
+      CHECK(tally.call(f, get{}) == 15);
+      const auto crash = thrown_by<crashed>([&] { tally.call(f, fail{}); });
+      CHECK(crash.task() == "tally");
+      CHECK(crash.message() == "boom");
+      CHECK(*tally.call(f, std::make_unique<int>(3)) == 3);
+    });
+  });
+}
+
+BEHAVIOUR("senders on many threads lose nothing to a small mailbox") {
+  everywhere(*this, [](fiber& f) {
+    const address<counter> tally(1);
+    while_running(f, supervisor({actor("tally", tally)}), [&] {
+      std::vector<task<void>> senders(4);
+      for (task<void>& each : senders) {
+        each = spawn([tally](fiber& own) {
+          for (int i = 0; i < 50; ++i) i % 2 == 0 ? tally.send(own, add{1}) : tally.call(own, add{1});
+        });
+      }
+      for (const task<void>& each : senders) each.join(f);
+      CHECK(tally.call(f, get{}) == 200);
+    });
+  });
+}
+
+BEHAVIOUR("once an actor is gone for good its name is free, and senders get actor_stopped") {
+  everywhere(*this, [&](fiber& f) {
+    const address<counter> tally;
+    tally.publish("tally");
+    CHECK(whereis<counter>("tally") == tally);
+    CHECK_FALSE(whereis<narcissist>("tally"));
+    CHECK_THROWS_WITH(address<counter>().publish("tally"), contains("\"tally\""));
+    while_running(f, supervisor({actor("tally", tally).restart(restart::temporary)}), [&] {
+      CHECK_THROWS_AS(tally.call(f, fail{}), crashed);
+      CHECK_FALSE(whereis<counter>("tally"));
+      auto kept = std::make_unique<int>(1);
+      CHECK_THROWS_AS(tally.send(f, std::move(kept)), actor_stopped);
+      CHECK_FALSE(tally.try_send(std::move(kept)));  // NOLINT(bugprone-use-after-move)
+      CHECK(kept != nullptr);                        // NOLINT(bugprone-use-after-move)
+    });
+    CHECK(reports.take(report_kind::failure).size() == 1);
+  });
+}
+
+BEHAVIOUR("a name that an attempt published ends with it, and any other survives a crash") {
+  everywhere(*this, [](fiber& f) {
+    const address<narcissist> vain;
+    vain.publish("outer");
+    const supervisor sup({actor("a", vain, vain, "inner").awaits_ready(1h).policy(always(next::delay(unlimited)))});
+    while_running(f, sup, [&] {
+      CHECK_THROWS_WITH(vain.call(f, get{}), contains("wait for itself"));
+      CHECK_FALSE(whereis<narcissist>("inner"));
+      CHECK(whereis<narcissist>("outer"));
+      sup.restart_child(f, "a");
+      CHECK(whereis<narcissist>("inner"));
+    });
+  });
+}
+
+BEHAVIOUR("restart_child opens a stopped actor's mailbox again") {
+  everywhere(*this, [](fiber& f) {
+    const address<counter> tally;
+    const supervisor sup({actor("a", tally, 4)});
+    while_running(f, sup, [&] {
+      sup.stop_child(f, "a");
+      CHECK_THROWS_AS(tally.call(f, get{}), actor_stopped);
+      sup.restart_child(f, "a");
+      CHECK(tally.call(f, get{}) == 4);
+    });
+  });
+}
+
+BEHAVIOUR("a handler that has begun completes, unless it outlasts a set grace or its stop timeout after a kill") {
+  explore([&](fiber& f) {
+    using outcome = std::pair<clock::duration, bool>;
+    CHECK(stop_during_nap(f, [](child_spec&) {}, false) == outcome(59s, true));
+    CHECK(stop_during_nap(f, [](child_spec& spec) { spec.stop_timeout(1h); }, true) == outcome(59s, true));
+    CHECK(reports.take(report_kind::dropped).empty());
+    CHECK(stop_during_nap(f, [](child_spec& spec) { spec.grace(2s); }, false) == outcome(2s, false));
+    CHECK(stop_during_nap(f, [](child_spec&) {}, true) == outcome(5s, false));
+    CHECK(reports.take(report_kind::dropped).size() == 2);
+  });
+}
+
+BEHAVIOUR("a caller that is cancelled leaves its message to be handled") {
+  everywhere(*this, [](fiber& f) {
+    const address<counter> tally(1);
+    with_scope(f, [&](scope& s) {
+      const task<void> caller = s.spawn([&](fiber& own) { tally.call(own, add{1}); });
+      pause_until(f, [] { return dump().find("an actor's reply") != std::string::npos; });
+      caller.cancel();
+    });
+    CHECK_THROWS_AS(timeout(f, 1ms, [&] { tally.call(f, add{10}); }), timed_out);
+    while_running(f, supervisor({actor("a", tally)}), [&] { CHECK(tally.call(f, get{}) == 1); });
+  });
+}
+
+BEHAVIOUR("a second actor on one address crashes, and leaves the first alone") {
+  everywhere(*this, [&](fiber& f) {
+    const address<counter> tally;
+    const supervisor sup({actor("a", tally, 1)});
+    while_running(f, sup, [&] {
+      const fate end = sup.start_child(f, actor("b", tally, 2).restart(restart::temporary)).wait(f);
+      CHECK_THAT(end.failure.message(), contains("already reads this address"));
+      CHECK(tally.call(f, get{}) == 1);
+    });
+    CHECK(reports.take(report_kind::failure).size() == 1);
+  });
+}
