@@ -27,6 +27,7 @@ endfunction()
 weft_add_bench(sync weft/sync.cpp USES weft::weft)
 weft_add_bench(pausing weft/pausing.cpp weft/waits.cpp weft/scopes.cpp weft/runtime.cpp USES weft::weft)
 weft_add_bench(echo weft/echo.cpp USES weft::weft)
+weft_add_bench(supervision weft/supervision.cpp USES weft::weft)
 
 add_subdirectory(peers)
 
