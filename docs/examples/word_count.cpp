@@ -14,6 +14,7 @@
 #include <fstream>
 #include <iostream>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -44,14 +45,24 @@ struct file_job {
 };
 using batch = std::vector<file_job>;
 
-/// Lets a table of strings be searched without making one.
-struct word_hash : std::hash<std::string_view> {
-  using is_transparent = void;
-};
-using word_table = boost::unordered_flat_map<std::string, std::uint64_t, word_hash, std::equal_to<>>;
+using word_table = boost::unordered_flat_map<std::string_view, std::uint64_t, std::hash<std::string_view>>;
+using ranking = std::vector<std::pair<std::string_view, std::uint64_t>>;
+
 /// One thread's counts. A word has the same shard in every tally, so the shards can be added up in parallel.
-using tally = std::array<word_table, shards>;
-using ranking = std::vector<std::pair<std::string, std::uint64_t>>;
+struct tally {
+  std::pmr::monotonic_buffer_resource spellings;
+  std::array<word_table, shards> tables;
+
+  void add(std::string_view word) {
+    word_table& table = tables[(word.size() + word.back()) % shards];
+    if (const auto known = table.find(word); known != table.end()) {
+      ++known->second;
+    } else {
+      char* const copy = static_cast<char*>(spellings.allocate(word.size(), 1));
+      table.emplace(std::string_view(copy, word.copy(copy, word.size())), 1);
+    }
+  }
+};
 
 /// What the workers share. It belongs to none of them, so it outlives their crashes.
 struct workshop {
@@ -83,10 +94,7 @@ void count_text(std::string_view text, const workshop& shop) {
     const auto begin = std::find_if(end, text.end(), in_word);
     if (begin == text.end()) return;
     end = std::find_if_not(begin, text.end(), in_word);
-    const std::string_view word(begin, end);
-    word_table& table = (*counts)[(word.size() + word.back()) % shards];
-    const auto known = table.find(word);
-    ++(known != table.end() ? known : table.emplace(word, 0).first)->second;
+    counts->add({begin, end});
   }
 }
 
@@ -128,46 +136,22 @@ weft::next restart_after_panic(const weft::failures& history) {
   return history.last.cause_as<weft::panicked>() != nullptr ? weft::next::immediate() : weft::next::escalate();
 }
 
-/// Lists the regular files below a directory, and marks every Nth for a crash.
-class file_walk {
- public:
-  file_walk(const std::string& directory, int crash_every) : folders_{directory}, crash_every_(crash_every) {}
-
-  [[nodiscard]] bool done() const { return entry_ == end(entry_) && folders_.empty(); }
-
-  batch next_batch() {
-    batch files;
-    while (!done() && files.size() < files_per_batch) {
-      if (entry_ == end(entry_)) {
-        entry_ = fs::directory_iterator(folders_.back());
-        folders_.pop_back();
-        continue;
-      }
-      if (!entry_->is_symlink()) {
-        if (entry_->is_directory()) folders_.push_back(entry_->path());
-        if (entry_->is_regular_file())
-          files.push_back({entry_->path(), crash_every_ != 0 && ++found_ % crash_every_ == 0});
-      }
-      ++entry_;
+/// Sends the regular files below `directory`, with every Nth marked for a crash.
+void feed_files(weft::fiber& f, const fs::path& directory, int crash_every, const weft::channel<batch>& out) {
+  batch files;
+  std::uint64_t found = 0;
+  // A recursive_directory_iterator would not name the folder that it cannot open.
+  for (std::vector folders{directory}; !folders.empty();) {
+    const fs::directory_iterator entries(folders.back());
+    folders.pop_back();
+    for (const fs::directory_entry& entry : entries) {
+      if (entry.is_symlink()) continue;
+      if (entry.is_directory()) folders.push_back(entry.path());
+      if (entry.is_regular_file()) files.push_back({entry.path(), crash_every != 0 && ++found % crash_every == 0});
+      if (files.size() == files_per_batch) out.send(f, std::exchange(files, {}));
     }
-    return files;
   }
-
- private:
-  std::vector<fs::path> folders_;
-  fs::directory_iterator entry_;
-  std::uint64_t crash_every_;
-  std::uint64_t found_ = 0;
-};
-
-void feed_files(weft::fiber& f, file_walk walk, const weft::channel<batch>& out) {
-  while (!walk.done()) {
-    std::vector<batch> listed(out.capacity());  // One turn on the busy pool refills the channel.
-    weft::compute(f, [&] {
-      for (batch& files : listed) files = walk.next_batch();
-    });
-    for (batch& files : listed) out.send(f, std::move(files));
-  }
+  out.send(f, std::move(files));
   out.close();
 }
 
@@ -180,13 +164,14 @@ ranking best_of(const auto& counts) {
 }
 
 void print_commonest(weft::scratch<tally>& tallies) {
-  std::vector<tally> parts;
-  tallies.for_each([&](tally& part) { parts.push_back(std::move(part)); });
+  std::vector<tally*> parts;
+  tallies.for_each([&](tally& part) { parts.push_back(&part); });
   const auto rank_shard = [&](std::size_t shard) {
     word_table total;
-    for (tally& part : parts) {
-      if (part[shard].size() > total.size()) part[shard].swap(total);
-      for (const auto& [word, count] : std::exchange(part[shard], {})) total[word] += count;
+    for (tally* const part : parts) {
+      word_table table = std::move(part->tables[shard]);
+      if (table.size() > total.size()) table.swap(total);
+      for (const auto& [word, count] : table) total[word] += count;
     }
     return best_of(total);
   };
@@ -228,7 +213,7 @@ int main(int argc, char** argv) {
           print_progress(*shop);
         }
       });
-      s.spawn(weft::named("feeder"), feed_files, file_walk(directory, crash_every), shop->fresh);
+      s.spawn(weft::named("feeder"), feed_files, directory, crash_every, shop->fresh);
       weft::supervise_until_done(f, workers);
     });
     weft::compute(f, [&] { print_commonest(shop->tallies); });
