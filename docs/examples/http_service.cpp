@@ -173,9 +173,16 @@ void run_listener(weft::fiber& f, const settings& config, const weft::shared<ans
                        {boost::asio::ip::address_v4::loopback(), static_cast<std::uint16_t>(config.port)});
     std::printf("listening on http://127.0.0.1:%d\n", door.local_endpoint().port());
     std::fflush(stdout);
-    weft::until_stop(f, [&] {
-      for (;;) s.spawn_wait(f, weft::named("connection"), serve_client, door.async_accept(token(f)), std::ref(app));
-    });
+    const weft::named name("connection");
+    while (auto client = weft::until_stop(f, [&] { return door.async_accept(token(f)); }))
+      s.spawn_wait(f, name, serve_client, std::move(*client), std::ref(app));
+
+    // Closing the port would reset the clients that are still queued at it, and their requests are in flight too.
+    door.non_blocking(true);
+    for (boost::system::error_code none_left; !none_left;) {
+      tcp::socket client = door.accept(none_left);
+      if (!none_left) s.spawn(name, serve_client, std::move(client), std::ref(app));
+    }
   });
 }
 

@@ -89,6 +89,16 @@ class HttpService(ExampleCase):
         busy.close()
         self.assertEqual(self.finish(self.server, 128 + signal.SIGTERM)[1], "")
 
+    def test_sigterm_finishes_requests_that_wait_for_a_slot_or_to_be_accepted(self):
+        self.serve("--connections", 1, "--deadline-ms", 100_000)
+        answer(self.send(request("/status")))
+        queued = [self.send(request("/primes/100")) for _ in range(3)]
+        self.server.terminate()
+        for client in queued:
+            self.assertEqual(answer(client), (200, "25"))
+            client.close()
+        self.finish(self.server, 128 + signal.SIGTERM)
+
     def test_a_port_in_use_is_named(self):
         self.serve()
         self.assert_fails(1, "Address already in use", "--port", self.port)
