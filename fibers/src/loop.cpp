@@ -8,6 +8,7 @@
 #include "environment.hpp"
 #include "loop_group.hpp"
 #include "overflow.hpp"
+#include "pool.hpp"
 #include "simulator.hpp"
 #include "stall_watch.hpp"
 #include "trace.hpp"
@@ -233,6 +234,7 @@ void loop::idle(stall_watch& stalls) noexcept {
   is_idle_.store(true);
   group_.take_unstarted(*this);
   if (ready_.empty() && !has_mail() && !inbox_.is_closed()) {
+    group_.env().workers->hurry();
     if (poller_ != nullptr) {
       use_poller([&](poller& events) { inbox_.sleep_in(events, timers_.earliest()); });
     } else {

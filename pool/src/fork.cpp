@@ -38,8 +38,7 @@ std::exception_ptr outlast_thief(fork_stack& stack, fork** slot, theft& stolen) 
     if (hungry) stolen.descendants.stack->show_hunger();
     // A thief that has finished may be forking for someone else, at the same height.
     theft* const descendant = stolen.descendants.stack->steal(stolen.descendants.base, [&] { return !finished(); });
-    if (descendant != nullptr) run_theft(*descendant);
-    return descendant != nullptr;
+    return descendant != nullptr ? haul(run_theft(*descendant)) : std::nullopt;
   });
   stack.forget_stolen(slot);
   return std::move(stolen.failure);

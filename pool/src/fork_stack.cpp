@@ -17,11 +17,7 @@
 namespace weft::detail {
 namespace {
 
-// The attention bits of `gate`, above every address.
-constexpr std::uintptr_t wake_helper = std::uintptr_t{1} << 63;
-constexpr std::uintptr_t answer_thief = std::uintptr_t{1} << 62;
-constexpr std::uintptr_t always_fence = std::uintptr_t{1} << 61;  // stays set, where membarrier is refused
-constexpr std::uintptr_t address_bits = always_fence - 1;
+constexpr std::uintptr_t address_bits = fork_stack::fence_each_step - 1;
 
 /// An owner that is forking answers well within this, and a loop within a piece.
 /// `membarrier` interrupts every running thread, so a thief in a larger pool waits longer.
@@ -54,8 +50,9 @@ fork_range fork_range::from_here() noexcept {
 
 fork_stack::fork_stack() : slots_(map_slots()), generation_(process_generation()) {
   const bool refused = !membarrier_registered || !membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+  membarrier_refused_.store(refused, relaxed);
   top.store(slots_, relaxed);
-  gate.store(reinterpret_cast<std::uintptr_t>(slots_) | (refused ? always_fence : 0), relaxed);
+  gate.store(reinterpret_cast<std::uintptr_t>(slots_) | (refused ? fence_each_step : 0), relaxed);
 }
 
 thread_slots<fork_stack>& fork_stack::all() { return per_process<thread_slots<fork_stack>>(); }
@@ -103,10 +100,11 @@ void fork_stack::attend() noexcept {
 
 std::uintptr_t fork_stack::answer_thieves() noexcept {
   std::uintptr_t asked = gate.load(relaxed);
-  if ((asked & always_fence) != 0) {
+  if ((asked & fence_each_step) != 0) {
     if (!owner_fences_.load(relaxed)) owner_fences_.store(true, release);
     // A read-modify-write of the word that thieves also modify orders this thread with each of them.
     asked = gate.fetch_add(0);
+    if (--fenced_steps_left_ <= 0) stop_fencing();
   }
   if ((asked & answer_thief) != 0) {
     gate.fetch_and(~answer_thief);
@@ -116,12 +114,21 @@ std::uintptr_t fork_stack::answer_thieves() noexcept {
   return asked;
 }
 
+void fork_stack::stop_fencing() noexcept {
+  fenced_steps_left_ = fenced_steps;
+  const std::unique_lock hold(lock_, std::try_to_lock);
+  if (!hold.owns_lock() || membarrier_refused_.load(relaxed)) return;
+  owner_fences_.store(false, relaxed);
+  gate.fetch_and(~fence_each_step);
+}
+
 theft* fork_stack::resolve_pop(fork** slot) noexcept {
   answer_thieves();
   if (bottom() <= slot) return nullptr;
   const std::lock_guard hold(lock_);
   if (bottom() <= slot) return nullptr;
   top.store(slot + 1, release);
+  fenced_steps_left_ = fenced_steps;
   return (*slot)->stolen;
 }
 
@@ -132,6 +139,7 @@ void fork_stack::forget_stolen(fork** slot) noexcept {
 }
 
 bool fork_stack::synchronise_with_owner() noexcept {
+  gate.fetch_or(fence_each_step);
   const std::uint64_t request = request_.load(relaxed) + 1;
   request_.store(request, release);
   gate.fetch_or(answer_thief);
@@ -139,9 +147,13 @@ bool fork_stack::synchronise_with_owner() noexcept {
   for (const std::int64_t start = ticks(); ticks() - start < patience; cpu_relax()) {
     if (answer_.load(acquire) == request) return true;
   }
-  if (fence_all_threads()) return true;
+  if (fence_all_threads()) {
+    // Its next step will fence, however far off that is.
+    owner_fences_.store(true, relaxed);
+    return true;
+  }
   // The process has forbidden membarrier since this stack was made. Until the owner notices, nothing can be stolen.
-  gate.fetch_or(always_fence);
+  membarrier_refused_.store(true, relaxed);
   return false;
 }
 
@@ -166,9 +178,10 @@ theft* fork_stack::steal(fork** base, function_ref<bool()> still_wanted) noexcep
   return taken.release();
 }
 
-void run_theft(theft& stolen) noexcept {
+std::int64_t run_theft(theft& stolen) noexcept {
   fork_stack::of_this_thread().workers()->count_steal();
   stolen.context.attach_within(*stolen.origin);
+  const std::int64_t start = ticks();
   try {
     const traced_slice slice("steal", *stolen.context.task);
     const scoped_value inside(this_thread.current, &stolen.context);
@@ -178,6 +191,7 @@ void run_theft(theft& stolen) noexcept {
     stolen.failure = std::current_exception();
   }
   stolen.done.raise();
+  return ticks() - start;
 }
 
 }  // namespace weft::detail

@@ -7,6 +7,8 @@
 //  - Only the owner writes `top` and the slots. `bottom` changes only under the lock.
 //  - The owner stores `top` and then loads `gate`; a thief changes `gate` and then loads `top`. One of them must see
 //    the other, and the thief pays for that fence: by getting an answer to this very request, or by `membarrier`.
+//  - Steals come in runs, so for a while after one the owner pays instead, and fences each push and pop. Thieves rely
+//    on that while `owner_fences_` is set, which is cleared only under the lock.
 //  - An owner that sees its slot claimed takes the lock, and so learns whether the claim held.
 //  - The owner leaves a stolen fork's frame only after `theft::done`, which is the thief's last access.
 
@@ -96,7 +98,11 @@ class fork_stack : public fork_stack_head {
   [[nodiscard]] fork** bottom() const noexcept;
   /// Returns the gate as it found it.
   std::uintptr_t answer_thieves() noexcept;
+  void stop_fencing() noexcept;
   [[nodiscard]] bool synchronise_with_owner() noexcept;
+
+  /// How many pushes and pops the owner fences after a steal. Together they cost about as much as an answer.
+  static constexpr int fenced_steps = 256;
 
   // Thieves peek at these, so they share no line with `top`.
   alignas(cache_line) atomic<std::uint64_t> pool_id_{0};
@@ -108,12 +114,14 @@ class fork_stack : public fork_stack_head {
   atomic<std::uint64_t> request_{0};
   atomic<std::uint64_t> answer_{0};
   atomic<bool> owner_fences_{false};
+  atomic<bool> membarrier_refused_{false};
 
   alignas(cache_line) pool* workers_ = nullptr;  // null outside a section
+  int fenced_steps_left_ = fenced_steps;
 };
 
-/// Runs a stolen fork on the calling thread.
-void run_theft(theft& stolen) noexcept;
+/// Runs a stolen fork on the calling thread, and returns the ticks that it took.
+std::int64_t run_theft(theft& stolen) noexcept;
 
 /// Has every thread of the process execute a full fence. Returns false if the kernel refuses.
 bool fence_all_threads() noexcept;

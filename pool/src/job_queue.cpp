@@ -7,7 +7,6 @@
 
 #include "exception_state.hpp"
 #include "onetbb.hpp"
-#include "patience.hpp"
 #include "pool.hpp"
 
 namespace weft::detail {
@@ -98,15 +97,17 @@ job* drainer::next() noexcept {
   return first;
 }
 
-void drainer::drain(function_ref<bool()> should_stop) noexcept {
+std::int64_t drainer::drain(function_ref<bool()> should_stop) noexcept {
   // Jobs hang below a region of this thread's, so that starting one takes no lock that other threads want.
   region local;
   local.attach_within(queue_->parent_);
   const scoped_value inside(this_thread.current, &local);
+  const std::int64_t start = ticks();
   while (job* const item = next()) {
     item->run_job(local);
     if (should_stop()) break;
   }
+  return ticks() - start;
 }
 
 job_queue::job_queue(pool& workers, region& parent) noexcept
@@ -154,13 +155,13 @@ std::size_t job_queue::waiting_jobs() noexcept {
   return count_waiting();
 }
 
-bool job_queue::steal_from_drainers() noexcept {
-  if (fork_stack::of_this_thread().is_guest() && workers_.all_busy()) return false;
+haul job_queue::steal_from_drainers() noexcept {
+  if (fork_stack::of_this_thread().is_guest() && workers_.all_busy()) return std::nullopt;
   std::unique_lock hold(lock_);
   const auto victim = std::ranges::find_if(drainers_, [](const drainer& each) {
     return each.forks_.stack != nullptr && each.forks_.stack->offers(each.forks_.base);
   });
-  if (victim == drainers_.end()) return false;
+  if (victim == drainers_.end()) return std::nullopt;
   const fork_range forks = victim->forks_;
   const std::uint64_t visit = victim->visit_;
   hold.unlock();
@@ -168,8 +169,7 @@ bool job_queue::steal_from_drainers() noexcept {
     const std::lock_guard hold_again(lock_);
     return std::ranges::any_of(drainers_, [&](const drainer& each) { return each.visit_ == visit; });
   });
-  if (stolen != nullptr) run_theft(*stolen);
-  return stolen != nullptr;
+  return stolen != nullptr ? haul(run_theft(*stolen)) : std::nullopt;
 }
 
 void job_queue::help_until(wake_flag& done, function_ref<bool()> finished) noexcept {
@@ -177,9 +177,8 @@ void job_queue::help_until(wake_flag& done, function_ref<bool()> finished) noexc
   as_temporary_helper(workers_, [&](bool can_steal) {
     helping_wait::until(done, finished, [&](bool /*hungry*/) {
       drainer visit;
-      if (!visit.try_join(*this)) return can_steal && steal_from_drainers();
-      visit.drain(finished);
-      return true;
+      if (visit.try_join(*this)) return haul(visit.drain(finished));
+      return can_steal ? steal_from_drainers() : std::nullopt;
     });
   });
   // This thread may have kept a helper away from jobs that it now leaves.

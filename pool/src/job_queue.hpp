@@ -16,6 +16,7 @@
 #include <weft/detail/job.hpp>
 
 #include "fork_stack.hpp"
+#include "patience.hpp"
 
 namespace weft::detail {
 
@@ -45,8 +46,8 @@ class drainer : public list_hook {
   /// Joins `queue`, if it has jobs that nobody has begun and room for another thread.
   [[nodiscard]] bool try_join(job_queue& queue) noexcept;
 
-  /// Runs jobs until there are none or `should_stop`, which is asked after each.
-  void drain(function_ref<bool()> should_stop) noexcept;
+  /// Runs jobs until there are none or `should_stop`, which is asked after each. Returns the ticks that they took.
+  std::int64_t drain(function_ref<bool()> should_stop) noexcept;
 
  private:
   friend class job_queue;
@@ -94,7 +95,7 @@ class job_queue : public list_hook {
 
   [[nodiscard]] std::size_t count_waiting() noexcept;
   [[nodiscard]] bool has_room_and_work() noexcept;
-  [[nodiscard]] bool steal_from_drainers() noexcept;
+  [[nodiscard]] haul steal_from_drainers() noexcept;
 
   pool& workers_;
   queue_list& list_;

@@ -20,6 +20,8 @@ constexpr std::int64_t lingering = 200'000;
 /// oneTBB moves a worker to an arena of higher priority only between tasks, so a helper returns to it this often.
 constexpr std::int64_t time_slice = 1'000'000;
 
+constexpr std::int64_t between_yields = 4'000;
+
 std::uint64_t next_number() noexcept {
   static constinit atomic<std::uint64_t> last{0};
   return last.fetch_add(1, relaxed) + 1;
@@ -44,26 +46,46 @@ class pool::helper {
 
   /// Returns true if the slice ended while there was work, and false if there is none.
   bool work() noexcept {
-    look_pacer pacer;
-    for (std::int64_t idle_since = ticks(); !pool_.stopping_.load(relaxed);) {
-      const std::int64_t start = ticks();
-      const bool tried = run_jobs() || steal_fork();
-      const std::int64_t now = ticks();
-      if (tried && pacer.record(now - start)) {
-        if (now > slice_end_) return true;
-        idle_since = now;
+    std::int64_t busy_at = ticks();
+    for (std::int64_t now = busy_at; now - busy_at < lingering && !pool_.stopping_.load(relaxed); now = ticks()) {
+      if (now > slice_end_) return true;
+      const std::uint32_t hurries = pool_.hurries_.load(acquire);
+      const std::int64_t searching = pool_.census_.load(relaxed).searching;
+      const bool hurried = std::exchange(hurries_seen_, hurries) != hurries;
+      haul found;
+      if (hurried || pacers.jobs.is_due(now)) found = pacers.jobs.look([this] { return run_jobs(); }, searching);
+      if (!found && pacers.forks.is_due(now)) found = pacers.forks.look([this] { return steal_fork(); }, searching);
+      if (!found) {
+        pause();
         continue;
       }
-      if (now - idle_since > lingering) break;
-      // More searchers look less often each, so that an owner is disturbed no more than by one.
-      const std::int64_t next_look = now + (pacer.interval() * pool_.census_.load(relaxed).searching);
-      sched_yield();
-      while (ticks() < next_look) cpu_relax();
+      busy_at = ticks();
+      // A thread that is waiting may have left several queues.
+      if (hurried) --hurries_seen_;
     }
+    pacers = {};
     return false;
   }
 
  private:
+  /// Kept from one slice to the next. At worst they delay help by about as long as waking a thread would.
+  struct look_pacers {
+    look_pacer jobs{32'000};
+    look_pacer forks{96'000};
+  };
+  static thread_local look_pacers pacers;
+
+  void pause() const noexcept {
+    const std::int64_t start = ticks();
+    for (std::int64_t now = start; !pacers.jobs.is_due(now) && !pacers.forks.is_due(now); now = ticks()) {
+      if (pool_.hurries_.load(relaxed) != hurries_seen_) return;
+      // The thread that would make work may be waiting for this processor.
+      if (now - start > between_yields) break;
+      cpu_relax();
+    }
+    sched_yield();
+  }
+
   bool become_busy(std::size_t seats) noexcept {
     return pool_.change_census([&](census& now) { return now.busy() < seats && (--now.searching, true); });
   }
@@ -72,30 +94,30 @@ class pool::helper {
     pool_.change_census([](census& now) { return ++now.searching, true; });
   }
 
-  bool run_jobs() noexcept {
+  haul run_jobs() noexcept {
     drainer visit;
-    if (!pool_.find_queue([&](job_queue& queue) { return visit.try_join(queue); })) return false;
+    if (!pool_.find_queue([&](job_queue& queue) { return visit.try_join(queue); })) return std::nullopt;
     become_busy(pool_.size_);
     if (section_) fork_stack::of_this_thread().set_guest(false);
     pool_.hand_over_search(true);
     // The clock is read after 1, 2, 4 and then every 64 jobs, which suits long jobs and tiny ones.
-    visit.drain([&, ran = 0U]() mutable {
+    const std::int64_t worked = visit.drain([&, ran = 0U]() mutable {
       ++ran;
       return (std::has_single_bit(ran) || ran % 64 == 0) && ticks() > slice_end_;
     });
     become_searcher();
-    return true;
+    return worked;
   }
 
-  bool steal_fork() noexcept {
-    if (!section_) return false;
+  haul steal_fork() noexcept {
+    if (!section_) return std::nullopt;
     fork_stack& own = fork_stack::of_this_thread();
-    bool tried = false;
+    haul tried;
     theft* stolen = nullptr;
     fork_stack::all().find_if([&](fork_stack& victim) {
       if (!victim.serves(pool_) || pool_.census_.load(relaxed).busy() >= pool_.seats(victim.is_guest())) return false;
       if (!victim.offers()) return false;
-      tried = true;
+      tried = 0;
       stolen = victim.steal(nullptr, [&] {
         own.set_guest(victim.is_guest());
         return victim.serves(pool_) && become_busy(pool_.seats(own.is_guest()));
@@ -111,15 +133,18 @@ class pool::helper {
       // No seat is left for guests, so arming their stacks would only cost a fence.
       pool_.hand_over_search(false);
     }
-    run_theft(*stolen);
+    const std::int64_t worked = run_theft(*stolen);
     become_searcher();
-    return true;
+    return worked;
   }
 
   pool& pool_;
   std::optional<fork_section> section_;
   std::int64_t slice_end_ = ticks() + time_slice;
+  std::uint32_t hurries_seen_ = pool_.hurries_.load(relaxed) - 1;
 };
+
+thread_local pool::helper::look_pacers pool::helper::pacers;
 
 pool::pool(std::size_t threads, priority urgency, ref<reporter> reports)
     : size_(process_generation() == 0 ? threads : 0),
@@ -132,6 +157,10 @@ pool::pool(std::size_t threads, priority urgency, ref<reporter> reports)
 bool pool::is_of_this_process() const noexcept { return generation_ == process_generation(); }
 
 bool pool::all_busy() const noexcept { return census_.load(relaxed).busy() >= size_; }
+
+void pool::hurry() noexcept {
+  if (size_ != 0 && list_for_this_thread().size.load(relaxed) != 0) hurries_.fetch_add(1, release);
+}
 
 queue_list& pool::list_for_this_thread() noexcept { return lists_[number_of_this_thread() % lists_.size()]; }
 

@@ -40,6 +40,9 @@ class pool final : public counted {
   /// Tells of queued jobs. Returns false if the pool has lost its threads, and the caller must run them.
   [[nodiscard]] bool offer_jobs() noexcept;
 
+  /// Tells searchers that the caller has nothing to do but wait, so that they take queued jobs without delay.
+  void hurry() noexcept;
+
   [[nodiscard]] queue_list& list_for_this_thread() noexcept;
   [[nodiscard]] std::size_t waiting_jobs() noexcept;
 
@@ -77,6 +80,7 @@ class pool final : public counted {
   atomic<bool> without_threads_{false};
 
   alignas(cache_line) atomic<census> census_{census{}};
+  alignas(cache_line) atomic<std::uint32_t> hurries_{0};
   alignas(cache_line) atomic<std::uint64_t> steals_{0};
 };
 

@@ -34,6 +34,14 @@ struct alignas(cache_line) fork_stack_head {
   /// with a slot's address covers every rare event.
   std::atomic<std::uintptr_t> gate{0};
 
+  // The bits of `gate`, above every address.
+  static constexpr std::uintptr_t wake_helper = std::uintptr_t{1} << 63;
+  static constexpr std::uintptr_t answer_thief = std::uintptr_t{1} << 62;
+  static constexpr std::uintptr_t fence_each_step = std::uintptr_t{1} << 61;
+
+  /// Whether another thread is waiting for the owner's next push or pop.
+  [[nodiscard]] bool is_asked() const noexcept { return gate.load(relaxed) >= answer_thief; }
+
   [[nodiscard]] bool needs_attention(fork** slot) const noexcept {
     // Keeps the compiler from moving this load above the store to `top`. The thief orders the processor.
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -149,14 +157,33 @@ template <class Left, class Right>
   return fork_at<Left, Right>(stack, stack.top.load(relaxed), left, right);
 }
 
-/// Runs `left` while `right` is open to theft, then `right` if nobody took it. The types are `held_branch` types.
 template <class Left, class Right>
-[[gnu::always_inline]] inline fork_results<Left, Right> fork_join(Left left, Right right) {
+[[gnu::always_inline]] inline fork_results<Left, Right> fork_inline(Left left, Right right) {
   fork_stack_head& stack = *this_thread.forks;
   fork** const slot = stack.top.load(relaxed);
   if (std::greater_equal<>{}(slot, this_thread.fork_limit) || this_thread.current->is_cancelled(relaxed)) [[unlikely]]
     return fork_outermost<Left, Right>(left, right);
   return fork_at<Left, Right>(stack, slot, left, right);
+}
+
+template <class Left, class Right>
+[[gnu::noinline]] fork_results<Left, Right> fork_out_of_line(Left left, Right right) {
+  return fork_inline<Left, Right>(left, right);
+}
+
+template <class Branch>
+concept fits_registers = std::is_reference_v<Branch> || sizeof(Branch) <= 2 * sizeof(void*);
+
+/// Runs `left` while `right` is open to theft, then `right` if nobody took it. The types are `held_branch` types.
+template <class Left, class Right>
+[[gnu::always_inline]] inline fork_results<Left, Right> fork_join(Left left, Right right) {
+  // Without the fork in it, a recursive caller is small enough to be inlined into its own branches, and then its leaves
+  // cost no call. That gain is lost if the branches must be passed through memory.
+  if constexpr (fits_registers<Left> && fits_registers<Right>) {
+    return fork_out_of_line<Left, Right>(left, right);
+  } else {
+    return fork_inline<Left, Right>(left, right);
+  }
 }
 
 }  // namespace weft::detail

@@ -27,12 +27,11 @@ class interruptions {
  public:
   explicit interruptions(const region& where) noexcept : where_(where) {}
 
-  [[nodiscard]] bool has_one() const noexcept { return stack_.needs_attention(top_) || where_.is_cancelled(relaxed); }
+  [[nodiscard]] bool has_one() const noexcept { return stack_.is_asked() || where_.is_cancelled(relaxed); }
 
  private:
   const region& where_;
   const fork_stack_head& stack_ = *this_thread.forks;
-  fork** top_ = stack_.top.load(relaxed);
 };
 
 /// Runs a piece block by block, and breaks off if another thread asks for work or the strand is cancelled. So costly
