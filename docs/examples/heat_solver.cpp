@@ -4,9 +4,11 @@
 // every later iteration, yet the output has the same bits at any thread count, since weft's sums have a fixed shape.
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
 #include <cstdio>
 #include <exception>
+#include <system_error>
 #include <vector>
 
 #include <oneapi/tbb/parallel_for.h>
@@ -95,6 +97,7 @@ int main(int argc, char** argv) try {
     // Seventeen digits tell any two doubles apart.
     std::printf("frame %d: %d iterations, heat %.17g, energy %.17g\n", frame, iterations,
                 weft::parallel_reduce(heat, 0.0), dot(heat, heat));
+    if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the output");
   }
 } catch (const std::exception& failure) {
   std::fprintf(stderr, "%s\n", failure.what());

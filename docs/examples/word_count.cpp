@@ -213,8 +213,9 @@ int main(int argc, char** argv) {
           print_progress(*shop);
         }
       });
-      s.spawn(weft::named("feeder"), feed_files, directory, crash_every, shop->fresh);
-      weft::supervise_until_done(f, workers);
+      const auto feed = [&](weft::fiber& f) { feed_files(f, directory, crash_every, shop->fresh); };
+      const auto count = [&](weft::fiber& f) { weft::supervise_until_done(f, workers); };
+      weft::all(f, feed, count);
     });
     weft::compute(f, [&] { print_commonest(shop->tallies); });
     print_progress(*shop);

@@ -51,7 +51,7 @@ void run_command(weft::fiber& f, const std::string& program, const std::vector<s
 
   const int status = worker.native_exit_code();
   if (weft::stop_requested() || status == 0) return;
-  throw std::runtime_error(WIFSIGNALED(status) ? std::string("the process died: ") + sigdescr_np(WTERMSIG(status))
+  throw std::runtime_error(WIFSIGNALED(status) ? std::string("the process died: ") + strsignal(WTERMSIG(status))
                                                : "the process exited with " + std::to_string(WEXITSTATUS(status)));
 }
 

@@ -21,3 +21,7 @@ class HeatSolver(ExampleCase):
 
     def test_a_bad_setting_is_named(self):
         self.assert_fails(1, "WEFT_THREADS", env=os.environ | {"WEFT_THREADS": "many"})
+
+    def test_a_full_disk_is_a_failure(self):
+        with open("/dev/full", "wb") as full:
+            self.assert_fails(1, "No space left", "--side", 8, stdout=full)

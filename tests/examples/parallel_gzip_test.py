@@ -54,3 +54,8 @@ class ParallelGzip(ExampleCase):
         os.close(terminal)
         with open(screen, "rb") as shown:
             self.assertIn(b"2.0 MB", shown.readline())
+
+    def test_it_does_not_write_to_a_terminal(self):
+        screen, terminal = os.openpty()
+        with open(screen, "rb"), open(terminal, "wb"):
+            self.assert_fails(1, "redirect", stdout=terminal)

@@ -27,6 +27,9 @@ class WorkerProcess(ExampleCase):
         self.assertEqual(output, b"up\n" * 3)
         self.assertIn("exited with 11", errors)
 
+    def test_a_signal_without_a_name_is_a_crash_too(self):
+        self.assert_fails(1, "the process died", "--max-restarts", 0, "--", "sh", "-c", f"kill -{signal.SIGRTMAX:d} $$")
+
     def test_a_stop_lets_the_worker_clean_up(self):
         script = "trap 'echo bye; exit' TERM; echo $$; while :; do sleep 0.01; done"
         self.assertEqual(self.stop(script, 100_000), (b"bye\n", ""))
