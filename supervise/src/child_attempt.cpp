@@ -1,5 +1,7 @@
 #include "child_attempt.hpp"
 
+#include <algorithm>
+
 #include "keeper.hpp"
 
 namespace weft::detail {
@@ -17,6 +19,16 @@ child_attempt::child_attempt(keeper& boss, ward& child, std::uint64_t number, re
   tells_first_pause = child.plan.body->pausing && !child.plan.ready_within && !boss.is_pooled();
   adopt(*this, parent, parent.locals);
   info.attempt = this;
+  count_grace(1);
+}
+
+void child_attempt::count_grace(int sign) const noexcept {
+  if (!child.plan.grace) return;
+  constexpr std::chrono::years longest{1};  // so that no sum overflows
+  const auto seconds =
+      std::chrono::ceil<std::chrono::seconds>(std::min<timespan>(*child.plan.grace, longest).value()).count();
+  for (child_attempt* each = outer_; each != nullptr; each = each->outer_)
+    each->seconds_of_grace_below_.fetch_add(sign * seconds, relaxed);
 }
 
 child_attempt* child_attempt::enclosing(function_ref<bool(const child_attempt&)> matches) noexcept {
@@ -27,6 +39,12 @@ child_attempt* child_attempt::enclosing(function_ref<bool(const child_attempt&)>
 
 void child_attempt::announce_ready() noexcept {
   if (!boss.is_pooled() && !announced_.exchange(true, relaxed)) boss.post(ready_);
+}
+
+void child_attempt::begin_serving() noexcept {
+  // Sequentially consistent: the keeper requests a stop and then loads this, and the actor does the opposite.
+  serving_.store(true);
+  announce_ready();
 }
 
 void child_attempt::invoke(fiber* f) {

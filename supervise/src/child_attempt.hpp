@@ -30,6 +30,7 @@ class notice : public list_hook {
 class child_attempt final : public pausing_task_of<void>, private task_owner {
  public:
   child_attempt(keeper& boss, ward& child, std::uint64_t number, region& parent);
+  ~child_attempt() override { count_grace(-1); }
 
   /// The innermost attempt that the running code is part of, or null.
   [[nodiscard]] static child_attempt* current() noexcept {
@@ -41,6 +42,17 @@ class child_attempt final : public pausing_task_of<void>, private task_owner {
 
   /// May be called from any thread, and again.
   void announce_ready() noexcept;
+  [[nodiscard]] bool is_ready() const noexcept { return announced_.load(relaxed); }
+
+  /// An actor has been built, and is about to look for a stop request and then for mail.
+  void begin_serving() noexcept;
+  /// If this is false once a stop has been requested, no handler will ever begin.
+  [[nodiscard]] bool is_serving() const noexcept { return serving_.load(); }
+
+  /// The sum of the graces of the live attempts below this one, which its own stop has to sit out.
+  [[nodiscard]] timespan graces_below() const noexcept {
+    return std::chrono::seconds(seconds_of_grace_below_.load(relaxed));
+  }
 
   /// Whether the running code is the attempt's own task rather than one below it.
   [[nodiscard]] bool is_running_task() const noexcept { return this_thread.current->task == &info; }
@@ -50,6 +62,8 @@ class child_attempt final : public pausing_task_of<void>, private task_owner {
   const std::uint64_t number;
   /// Outside the cancel tree, and cancelled when the attempt is asked to stop. Listeners hang below it.
   region stop_request;
+  /// Likewise, once a group restart waits for the attempt and no further cancellation will come. See `sibling_wait`.
+  region holds_up_restart;
 
  private:
   struct news final : notice {
@@ -60,6 +74,8 @@ class child_attempt final : public pausing_task_of<void>, private task_owner {
     child_attempt& about;
     handler act;
   };
+
+  void count_grace(int sign) const noexcept;
 
   void invoke(fiber* f) override;
   void destroy_captures() noexcept override { services_.reset(); }
@@ -73,8 +89,17 @@ class child_attempt final : public pausing_task_of<void>, private task_owner {
   // Not on the stack, where its cleanup would slow every unwinding.
   std::optional<service_owner> services_;
   atomic<bool> announced_{false};
+  atomic<bool> serving_{false};
+  atomic<std::int64_t> seconds_of_grace_below_{0};
   news ready_;
   news ended_;
+};
+
+template <class Action>
+struct listener_of final : cancel_listener {
+  explicit listener_of(Action act) noexcept : act(act) {}
+  void on_cancel(const region& /*where*/) noexcept override { act(); }
+  Action act;
 };
 
 /// Tells `listener` when the innermost attempt is asked to stop, at once if it has been, until the end of the block.

@@ -30,12 +30,21 @@ struct ticket_office final : task_owner {
 };
 constinit ticket_office office;
 
+struct spawner : wait_queue::entry {
+  bool holds_slot = false;
+};
+
+struct flusher : wait_queue::entry {
+  std::uint64_t epoch = 0;
+};
+
 work_group_options completed(work_group_options options, std::source_location site) {
   if (options.max_running < 1)
     refuse("work_group",
            "max_running is " + std::to_string(options.max_running.value()) + ", but must be given and at least 1.",
            site);
   std::ignore = options.shutdown_timeout.not_negative("shutdown_timeout");
+  std::ignore = options.healthy_after.not_negative("healthy_after");
   if (options.restart == restart::permanent)
     refuse("work_group", "its tasks cannot be permanent. Make them a supervisor's children instead.", site);
   if (!options.restart) options.restart = options.policy ? restart::transient : restart::temporary;
@@ -128,21 +137,36 @@ void group_keeper::on_end(ref<task_record> task) noexcept {
 
 // The callers' side.
 
-void group_keeper::reserve(fiber* f) {
+void group_keeper::reserve(fiber* f, std::source_location site) {
   std::unique_lock hold(lock_);
   if (f == nullptr || reserved_ < slots_) {
     ++reserved_;
-  } else {
-    wait_queue::entry place;
-    woken_or_throw(spawners_.wait(waiter(*f, "a slot in a work group"), hold, place));
+    return;
   }
+  const child_attempt* const caller = child_attempt::current();
+  spawner place;
+  place.holds_slot = caller != nullptr && &caller->boss == this && caller->is_running_task();
+  if (place.holds_slot && waiting_members_ + 1 == slots_)
+    refuse("work_group::spawn_wait", "every slot would be held by a task that waits for another. Use spawn here.",
+           site);
+  waiting_members_ += place.holds_slot ? 1 : 0;
+  if (spawners_.wait(waiter(*f, "a slot in a work group"), hold, place) == wait_result::woken) return;
+  hold.lock();
+  waiting_members_ -= place.holds_slot ? 1 : 0;
+  hold.unlock();
+  throw_cancelled();
 }
 
 // A slot that falls free goes straight to the first spawner that waits, so that no other can overtake it.
 void group_keeper::release() noexcept {
   wait_queue::claimed woken;
   const std::lock_guard hold(lock_);
-  if (reserved_ > slots_ || spawners_.claim_first(woken) == nullptr) --reserved_;
+  const auto* const first = reserved_ > slots_ ? nullptr : static_cast<spawner*>(spawners_.claim_first(woken));
+  if (first == nullptr) {
+    --reserved_;
+  } else if (first->holds_slot) {
+    --waiting_members_;
+  }
 }
 
 group_keeper::member* group_keeper::calling_member() const noexcept {
@@ -151,19 +175,20 @@ group_keeper::member* group_keeper::calling_member() const noexcept {
   return attempt != nullptr ? &static_cast<member&>(attempt->child) : nullptr;
 }
 
-task<void> group_keeper::enrol(fiber* f, function_ref<child_plan()> make) {
-  reserve(f);
+task<void> group_keeper::enrol(fiber* f, function_ref<child_plan()> make, std::source_location site) {
+  reserve(f, site);
   ref<member> task;
   try {
     child_plan plan = make();
     if (options_.restart == restart::temporary) plan.restart = restart::temporary;
     if (plan.restart != restart::temporary) plan.policy = options_.policy;
     plan.stop_timeout = options_.shutdown_timeout;
+    plan.healthy_after = options_.healthy_after;
     task = make_ref<member>(*this, std::move(plan));
     task->handle_record->adopt(office, outside_, nullptr);
-    const member* const spawner = calling_member();
+    const member* const parent = calling_member();
     const std::lock_guard hold(lock_);
-    task->epoch = spawner != nullptr ? spawner->epoch : epoch_;
+    task->epoch = parent != nullptr ? parent->epoch : epoch_;
     ++unfinished_[task->epoch];
   } catch (...) {
     release();
@@ -184,13 +209,17 @@ flush_result group_keeper::flush(fiber& f, timespan limit, std::source_location 
     refuse("work_group::flush", "a task of the group would wait for itself. Flush from outside the group.", site);
   const clock::time_point deadline = deadline_after(limit);
   std::unique_lock hold(lock_);
-  const std::uint64_t last = epoch_++;
-  const auto flushed = [&] { return unfinished_.empty() || unfinished_.begin()->first > last; };
-  for (bool in_time = true; in_time && !flushed(); hold.lock()) {
-    wait_queue::entry place;
-    in_time = woken_or_throw(flushers_.wait(waiter(f, "work_group::flush"), hold, place, deadline));
+  flusher place;
+  place.epoch = epoch_++;
+  if (!is_flushed(place.epoch)) {
+    woken_or_throw(flushers_.wait(waiter(f, "work_group::flush"), hold, place, deadline));
+    hold.lock();
   }
-  return {.flushed = flushed(), .given_up = std::exchange(lost_, 0)};
+  return {.flushed = is_flushed(place.epoch), .given_up = std::exchange(lost_, 0)};
+}
+
+bool group_keeper::is_flushed(std::uint64_t epoch) const noexcept {
+  return unfinished_.empty() || unfinished_.begin()->first > epoch;
 }
 
 // The keeper's side.
@@ -248,9 +277,12 @@ void group_keeper::dismiss(member& task) noexcept {
   wait_queue::claimed woken;
   const std::lock_guard hold(lock_);
   lost_ += task.has_crashed || cut_off ? 1 : 0;
-  if (const auto epoch = unfinished_.find(task.epoch); --epoch->second == 0) {
-    if (epoch == unfinished_.begin()) flushers_.claim_all(woken);
-    unfinished_.erase(epoch);
+  if (const auto epoch = unfinished_.find(task.epoch); --epoch->second == 0) unfinished_.erase(epoch);
+  // The flushers wait in the order of their epochs.
+  const auto may_go = [this](const wait_queue::entry& each) {
+    return is_flushed(static_cast<const flusher&>(each).epoch);
+  };
+  while (flushers_.claim_first_if(woken, may_go) != nullptr) {
   }
 }
 
@@ -275,7 +307,7 @@ work_group::~work_group() = default;
 task<void> work_group::enrol(fiber* f, std::source_location site,
                              detail::function_ref<detail::child_plan()> make) const {
   if (f != nullptr) checkpoint(*f, "work_group::spawn_wait", site);
-  return keeper_->enrol(f, make);
+  return keeper_->enrol(f, make, site);
 }
 
 flush_result work_group::flush_for(fiber& f, timespan limit, std::source_location site) const {

@@ -26,7 +26,7 @@ class group_keeper final : public service, public keeper, private task_owner {
   // From any thread.
 
   /// Spawns what `make` returns, after pausing for a slot if `f` is given.
-  [[nodiscard]] task<void> enrol(fiber* f, function_ref<child_plan()> make);
+  [[nodiscard]] task<void> enrol(fiber* f, function_ref<child_plan()> make, std::source_location site);
   [[nodiscard]] flush_result flush(fiber& f, timespan limit, std::source_location site);
 
  private:
@@ -43,8 +43,9 @@ class group_keeper final : public service, public keeper, private task_owner {
   void on_uncharged(ward& child, bool absorbed) override;
 
   [[nodiscard]] member* calling_member() const noexcept;
-  void reserve(fiber* f);
+  void reserve(fiber* f, std::source_location site);
   void release() noexcept;
+  [[nodiscard]] bool is_flushed(std::uint64_t epoch) const noexcept;
   void admit(const ref<member>& task);
   void give_up_on(member& task, const char* why);
   void dismiss(member& task) noexcept;
@@ -58,7 +59,8 @@ class group_keeper final : public service, public keeper, private task_owner {
   event ended_;
 
   spinlock lock_;
-  std::size_t reserved_ = 0;  // tasks that have not ended for good, and spawners that were given a slot
+  std::size_t reserved_ = 0;         // tasks that have not ended for good, and spawners that were given a slot
+  std::size_t waiting_members_ = 0;  // tasks that hold a slot and wait for another
   std::size_t lost_ = 0;
   std::uint64_t epoch_ = 0;
   std::map<std::uint64_t, std::size_t> unfinished_;  // by epoch

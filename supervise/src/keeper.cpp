@@ -26,7 +26,7 @@ crashed ward::crash_because(const char* problem) const {
   return {std::make_exception_ptr(std::runtime_error(problem)), display_name(), plan.site};
 }
 
-void ward::fire() noexcept { boss->feed({.what = kind::timer, .child = id}); }
+void ward::fire() noexcept { boss->on_timer(*this); }
 
 // The inbox.
 
@@ -34,6 +34,7 @@ keeper::keeper(bool pooled) noexcept : pooled_(pooled) { open_.listener = this; 
 
 keeper::~keeper() {
   inbox_.clear_and_dispose([](notice* item) { item->discard(); });
+  for (const auto& [id, listed] : book_.state().children) intrusive_ptr_release(listed.tag);
 }
 
 bool keeper::post(notice& item) noexcept {
@@ -117,15 +118,16 @@ void keeper::heed_cancellation() {
 // Events.
 
 void keeper::add(ref<ward> child) {
-  ward& added = *child;
+  ward& added = *child.detach();
   added.boss = this;
   added.id = next_id_++;
-  wards_.emplace(added.id, std::move(child));
+  has_actors_ |= added.plan.mail != nullptr;
   feed({.what = kind::add,
         .child = added.id,
         .incarnation = added.incarnation,
         .restart = added.plan.restart,
-        .awaits_ready = added.plan.ready_within.has_value()});
+        .awaits_ready = added.plan.ready_within.has_value(),
+        .tag = &added});
 }
 
 void keeper::on_ready(child_attempt& attempt) {
@@ -145,6 +147,13 @@ void keeper::on_ended(child_attempt& attempt) {
   feed(event);
 }
 
+void keeper::on_timer(ward& child) {
+  if (child.due >= child.kill_expires) return feed({.what = kind::timer, .child = child.id});
+  // A killed actor's grace has run out before its stop timeout.
+  child.attempt->context.cancel(cancel_level::killed);
+  arm(child, child.kill_expires);
+}
+
 void keeper::feed(const ledger_event& event) {
   const bool outermost = changes_.empty();
   book_.apply(event, changes_);
@@ -152,7 +161,7 @@ void keeper::feed(const ledger_event& event) {
   // Acting may feed further events, whose changes are appended.
   for (std::size_t next = 0; next < changes_.size(); ++next) {  // NOLINT(modernize-loop-convert)
     const phase_change change = changes_[next];
-    act(*wards_.find(change.child)->second, change);
+    act(*change.tag, change);
   }
   changes_.clear();
   on_rest();
@@ -163,41 +172,60 @@ void keeper::feed(const ledger_event& event) {
 void keeper::act(ward& child, const phase_change& change) {
   child.unlink();  // a timer belongs to one phase
   if (is_live(change.from) && !is_live(change.to)) note_end(child, change);
-  enter(child, change.to);
+  enter(child, change);
   if (mailbox* const mail = child.plan.mail) {
     const bool for_good = change.to == phase::down || change.to == phase::gone;
     if (change.to == phase::queued) mail->open_for(child);
     if (for_good || ends_attempt(change)) mail->conclude(child, child.end, for_good);
+    if (change.to == phase::queued || change.to == phase::delayed || change.to == phase::starting)
+      mail->set_dormant(child, change.to != phase::starting);
   }
   on_change(child, change);
-  if (change.to == phase::gone) wards_.erase(change.child);
+  if (change.to == phase::gone) intrusive_ptr_release(&child);
 }
 
-void keeper::enter(ward& child, phase now) {
-  const child_plan& plan = child.plan;
-  // An actor's handler is spared until a grace that was set, or the stop timeout after a kill, has run out.
-  const bool spared = plan.mail != nullptr;
-  switch (now) {
+void keeper::enter(ward& child, const phase_change& change) {
+  switch (change.to) {
     case phase::starting: return launch(child);
     case phase::running: child.was_ready = true; return;
     case phase::failed: return charge(child);
-    case phase::delayed: return arm(child, child.delay);
+    case phase::delayed: return arm(child, deadline_after(child.delay));
     case phase::asked:
       child.attempt->stop_request.cancel();
-      if (plan.grace > timespan()) return arm(child, *plan.grace);
+      if (child.plan.grace > timespan()) return arm(child, deadline_after(*child.plan.grace));
       // Unless the same event has already killed it.
       if (heeded_ != cancel_level::killed) feed({.what = kind::timer, .child = child.id});
       return;
-    case phase::cancelled:
-      if (!spared || plan.grace) child.attempt->context.cancel();
-      return arm(child, plan.stop_timeout);
+    case phase::cancelled: return cancel(child);
     case phase::overdue: return report_overdue(child);
-    case phase::killed:
-      child.attempt->stop_request.cancel();
-      return arm(child, spared ? std::min(plan.stop_timeout, plan.grace.value_or(unlimited)) : plan.stop_timeout);
+    case phase::killed: return kill(child, change.from);
     case phase::lingering: child.attempt->context.cancel(cancel_level::killed); return report_overdue(child);
     default: return;
   }
+}
+
+void keeper::cancel(ward& child) {
+  child_attempt& attempt = *child.attempt;
+  const clock::time_point graces_end = deadline_after(attempt.graces_below());
+  arm(child, deadline_after(child.plan.stop_timeout, graces_end));
+  // An actor's handler is spared, unless a grace was set.
+  if (!attempt.is_serving() || child.plan.grace) attempt.context.cancel();
+  if (child.is_doomed) attempt.holds_up_restart.cancel();
+}
+
+// A kill has reached every child but the actors by itself. A handler keeps what is left of its grace.
+void keeper::kill(ward& child, phase from) {
+  child_attempt& attempt = *child.attempt;
+  attempt.stop_request.cancel();
+  child.kill_expires = deadline_after(child.plan.stop_timeout);
+  clock::time_point spared_until = never;
+  if (!attempt.is_serving() || attempt.context.is_cancelled()) {
+    attempt.context.cancel(cancel_level::killed);
+  } else if (child.plan.grace) {
+    spared_until =
+        from == phase::asked && child.plan.grace > timespan() ? child.due : deadline_after(*child.plan.grace);
+  }
+  arm(child, std::min(spared_until, child.kill_expires));
 }
 
 void keeper::launch(ward& child) {
@@ -205,11 +233,12 @@ void keeper::launch(ward& child) {
   const bool runs_inline = !child.plan.body->pausing && open_.task->env->workers->size() == 0;
   region& usual = child.plan.mail != nullptr ? sheltered_ : runs_inline ? open_ : ordered_;
   child.end.reset();
-  child.was_ready = child.has_begun = false;
+  child.was_ready = child.has_begun = child.is_doomed = false;
+  child.kill_expires = clock::time_point::min();
   child.launched = clock::now();
   child.attempt = {new child_attempt(*this, child, ++child.incarnation, child.perch != nullptr ? *child.perch : usual),
                    false};
-  if (child.plan.ready_within) arm(child, *child.plan.ready_within);
+  if (child.plan.ready_within) arm(child, deadline_after(*child.plan.ready_within));
   loop& home = open_.task->run->home();
   // A supervisor waits for each child it starts, but a group starts many at once.
   pooled_ ? home.group().offer(*child.attempt, home) : home.group().place(*child.attempt, home);
@@ -233,6 +262,18 @@ void keeper::charge(ward& child) {
   if (decided == verdict::now || decided == verdict::later) restart_cycle::announce(child.display_name(), last);
   child.delay = answer.delay();
   feed({.what = kind::judged, .child = child.id, .answer = decided});
+  if (has_actors_ && !is_closing()) mark_doomed();
+}
+
+// Nothing starts while anything is doomed, so a further crash can only doom children that are listed earlier.
+void keeper::mark_doomed() noexcept {
+  for (const child_id id : book_.state().doomed) {
+    const ledger::entry& listed = book_.state().children.find(id)->second;
+    ward& child = *listed.tag;
+    if (std::exchange(child.is_doomed, true)) return;
+    const bool is_never_cancelled = child.plan.mail != nullptr && !child.plan.grace;
+    if (is_never_cancelled || listed.now >= phase::cancelled) child.attempt->holds_up_restart.cancel();
+  }
 }
 
 void keeper::report_overdue(const ward& child) const noexcept {
@@ -242,8 +283,8 @@ void keeper::report_overdue(const ward& child) const noexcept {
   });
 }
 
-void keeper::arm(ward& child, timespan length) noexcept {
-  child.due = deadline_after(length);
+void keeper::arm(ward& child, clock::time_point due) noexcept {
+  child.due = due;
   if (child.due != never) timers_.add(child);
 }
 

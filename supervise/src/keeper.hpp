@@ -14,7 +14,6 @@
 
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include <weft/supervisor.hpp>
@@ -32,9 +31,8 @@ class ward : public counted, public timer, public block_allocated {
 
   [[nodiscard]] std::string display_name() const { return plan.name.empty() ? describe(plan.site) : plan.name; }
   /// `end`, which must be set.
-  [[nodiscard]] const crashed& last_failure() const {
-    return end.value();
-  }  // NOLINT(bugprone-unchecked-optional-access)
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
+  [[nodiscard]] const crashed& last_failure() const { return end.value(); }
   /// A crash of this child that no exception stands behind.
   [[nodiscard]] crashed crash_because(const char* problem) const;
 
@@ -48,6 +46,8 @@ class ward : public counted, public timer, public block_allocated {
   clock::time_point launched{};
   clock::duration uptime{};
   clock::duration delay{};
+  clock::time_point kill_expires = clock::time_point::min();  ///< The end of the stop timeout that a kill began.
+  bool is_doomed = false;  ///< Whether a group restart waits for its attempt. Only kept if there are actors.
   bool was_ready = false;
   bool has_returned = false;
   ending ended_as = ending::stopped;
@@ -75,6 +75,7 @@ class keeper : private cancel_listener {
 
   void on_ready(child_attempt& attempt);
   void on_ended(child_attempt& attempt);
+  void on_timer(ward& child);
   /// Applies `event` and acts on all that follows from it.
   void feed(const ledger_event& event);
 
@@ -117,12 +118,15 @@ class keeper : private cancel_listener {
   void heed_cancellation();
 
   void act(ward& child, const phase_change& change);
-  void enter(ward& child, phase now);
+  void enter(ward& child, const phase_change& change);
+  void cancel(ward& child);
+  void kill(ward& child, phase from);
   void launch(ward& child);
+  void mark_doomed() noexcept;
   void note_end(ward& child, const phase_change& change);
   void charge(ward& child);
   void report_overdue(const ward& child) const noexcept;
-  void arm(ward& child, timespan length) noexcept;
+  void arm(ward& child, clock::time_point due) noexcept;
 
   const bool pooled_;
   region open_;
@@ -130,9 +134,9 @@ class keeper : private cancel_listener {
   region sheltered_{barrier::shield};
   cancel_level heeded_ = cancel_level::none;
 
-  ledger book_;
+  ledger book_;  // holds a reference to each listed ward
   std::vector<phase_change> changes_;
-  std::unordered_map<child_id, ref<ward>> wards_;
+  bool has_actors_ = false;
   child_id next_id_ = 0;
   timer_queue timers_;
 

@@ -50,12 +50,14 @@ class ledger::step {
   void apply(const ledger_event& event) {
     using enum ledger_event::kind;
     require((event.what == judged) == (state_.on_trial != nobody), "an event out of turn with a verdict");
-    if ((event.what == ready || event.what == ended) && !is_from_live_attempt(event)) return;
+    const bool is_news = event.what == ready || event.what == ended;
+    child* const sender = is_news ? live_sender(event) : nullptr;
+    if (is_news && sender == nullptr) return;
     switch (event.what) {
       case add: on_add(event); break;
       case open: on_open(); break;
-      case ready: on_ready(listed(event.child)); break;
-      case ended: on_end(listed(event.child), event.how); break;
+      case ready: on_ready(*sender); break;
+      case ended: on_end(*sender, event.how); break;
       case timer: on_timer(listed(event.child)); break;
       case judged: on_verdict(listed(event.child), event.answer); break;
       case stop: on_stop(listed(event.child)); break;
@@ -74,7 +76,7 @@ class ledger::step {
   void move(child& subject, phase to, fault why = fault::none) {
     auto& [id, self] = subject;
     require(is_declared(self.now, to), "an undeclared transition");
-    changes_.push_back({id, self.now, to, why, why != fault::none && is_final(self)});
+    changes_.push_back({id, self.tag, self.now, to, why, why != fault::none && is_final(self)});
     tally(self, std::minus{});
     self.now = to;
     tally(self, std::plus{});
@@ -105,7 +107,8 @@ class ledger::step {
     const entry added{.restart = event.restart,
                       .awaits_ready = event.awaits_ready,
                       .leads = is_grouped() || state_.now == stage::unopened,
-                      .incarnation = event.incarnation};
+                      .incarnation = event.incarnation,
+                      .tag = event.tag};
     enqueue(*state_.children.emplace_hint(state_.children.end(), event.child, added));
   }
 
@@ -114,10 +117,12 @@ class ledger::step {
     state_.now = stage::open;
   }
 
-  [[nodiscard]] bool is_from_live_attempt(const ledger_event& event) const {
+  /// The child whose live attempt `event` comes from, or null.
+  [[nodiscard]] child* live_sender(const ledger_event& event) {
     const auto found = state_.children.find(event.child);
-    return found != state_.children.end() && is_live(found->second.now) &&
-           found->second.incarnation == event.incarnation;
+    const bool is_current =
+        found != state_.children.end() && is_live(found->second.now) && found->second.incarnation == event.incarnation;
+    return is_current ? &*found : nullptr;
   }
 
   void on_ready(child& subject) {
@@ -243,6 +248,8 @@ class ledger::step {
 
   void retire(child& subject, fault why = fault::none) {
     leave_line(subject);
+    // A further crash must find this child again.
+    if (subject.second.restart != restart::temporary) state_.swept_from = nobody;
     if (rules_.pooled || subject.second.restart == restart::temporary)
       move(subject, phase::gone, why);
     else if (subject.second.now != phase::down)
@@ -256,8 +263,7 @@ class ledger::step {
       bool started = false;
       while (start_next()) started = true;
       if (started) state_.swept_from = nobody;
-      const bool at_rest = !started && (state_.line.empty() || book_.stalled());
-      if (rules_.until_done && state_.unfinished == 0 && at_rest) close();
+      if (rules_.until_done && state_.unfinished == 0 && !started && (state_.line.empty() || book_.stalled())) close();
     }
     if (!state_.doomed.empty()) {
       child& last = listed(*state_.doomed.rbegin());
@@ -268,8 +274,9 @@ class ledger::step {
 
   bool start_next() {
     if (state_.line.empty() || state_.children.size() - state_.line.size() >= rules_.slots) return false;
+    if (book_.is_held_back()) return false;
     child& first = listed(*state_.line.begin());
-    if (first.second.now != phase::queued || book_.stalled()) return false;
+    if (first.second.now != phase::queued) return false;
     ++first.second.incarnation;
     if (!first.second.leads) leave_line(first);
     move(first, phase::starting);
@@ -284,9 +291,13 @@ class ledger::step {
 
 void ledger::apply(const ledger_event& event, std::vector<phase_change>& changes) { step(*this, changes).apply(event); }
 
+bool ledger::is_held_back() const noexcept {
+  return !state_.doomed.empty() || (rules_.strategy == strategy::one_for_all && state_.delayed != 0);
+}
+
 bool ledger::stalled() const {
   if (state_.line.empty()) return false;
-  if (!state_.doomed.empty() || (rules_.strategy == strategy::one_for_all && state_.delayed != 0)) return true;
+  if (is_held_back()) return true;
   return !any_of(state_.children.at(*state_.line.begin()).now, phase::queued, phase::starting);
 }
 

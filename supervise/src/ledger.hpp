@@ -25,6 +25,8 @@
 
 namespace weft::detail {
 
+class ward;
+
 /// Never reused, and ordered as the children are listed.
 using child_id = std::uint64_t;
 
@@ -77,10 +79,12 @@ struct ledger_event {
   verdict answer = verdict::now;
   weft::restart restart = weft::restart::permanent;
   bool awaits_ready = false;
+  ward* tag = nullptr;  ///< The keeper's record of a new child. The ledger only hands it back.
 };
 
 struct phase_change {
   child_id child;
+  ward* tag;
   phase from;
   phase to;
   fault why = fault::none;  ///< Set when an attempt ends in a failure.
@@ -108,6 +112,7 @@ class ledger {
     bool awaits_ready = false;
     bool leads = false;  ///< Whether those behind it in the line wait until it is ready.
     std::uint64_t incarnation = 0;
+    ward* tag = nullptr;
   };
 
   static constexpr child_id nobody = std::numeric_limits<child_id>::max();
@@ -137,6 +142,9 @@ class ledger {
 
  private:
   class step;
+
+  /// Whether no child may start, whichever is first in line.
+  [[nodiscard]] bool is_held_back() const noexcept;
 
   ledger_rules rules_;
   contents state_;

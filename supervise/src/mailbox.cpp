@@ -5,6 +5,7 @@
 #include "environment.hpp"
 #include "keeper.hpp"
 #include "registry.hpp"
+#include "sibling_wait.hpp"
 
 namespace weft::detail {
 namespace {
@@ -22,7 +23,8 @@ mailbox::~mailbox() {
 
 // Senders.
 
-void mailbox::await_place(fiber& f, guard& held, const char* operation, std::source_location site) {
+void mailbox::await_place(fiber& f, guard& held, const sibling_wait& cover, const char* operation,
+                          std::source_location site) {
   if (closed_) throw actor_stopped();
   if (taken_ < capacity_) [[likely]] {
     ++taken_;
@@ -31,7 +33,8 @@ void mailbox::await_place(fiber& f, guard& held, const char* operation, std::sou
   if (is_own_actor() && child_attempt::current()->is_running_task())
     refuse(operation, "the actor would wait for room in its own mailbox. Use try_send, or a larger mailbox.", site);
   sender place;
-  woken_or_throw(senders_.wait(waiter(f, "room in a mailbox"), held, place));
+  const wait_result result = senders_.wait(waiter(f, "room in a mailbox"), held, place);
+  if (result == wait_result::cancelled && !cover.was_hopeless()) throw_cancelled();
   held.lock();
   if (place.has_place && !closed_) return;
   // Nobody waits at a closed mailbox, so there is nobody to pass the place to.
@@ -61,9 +64,11 @@ void mailbox::free_place(wait_queue::claimed& woken) noexcept {
 
 void mailbox::send(fiber& f, letter_writer write, std::source_location site) {
   checkpoint(f, "address::send", site);
+  if (try_send(write)) return;
+  const sibling_wait cover(*this);
   wait_queue::claimed woken;
   guard hold(lock_);
-  await_place(f, hold, "address::send", site);
+  await_place(f, hold, cover, "address::send", site);
   file(write, woken);
 }
 
@@ -79,25 +84,42 @@ bool mailbox::try_send(letter_writer write) {
 std::unique_ptr<letter> mailbox::call(fiber& f, letter_writer write, std::source_location site) {
   checkpoint(f, "address::call", site);
   if (is_own_actor()) refuse("address::call", "the actor would wait for itself. Call its handler directly.", site);
+  const sibling_wait cover(*this);
   std::optional<waiter> self;
   letter* sent = nullptr;
   {
     wait_queue::claimed woken;
     guard hold(lock_);
-    await_place(f, hold, "address::call", site);
+    await_place(f, hold, cover, "address::call", site);
     sent = &file(write, woken);
     sent->caller_ = &self.emplace(f, "an actor's reply");
   }
-  if (self->wait() == wait_result::cancelled) [[unlikely]] {
-    guard hold(lock_);
-    if (std::exchange(sent->caller_, nullptr) != nullptr) {
-      hold.unlock();
-      throw_cancelled();
-    }
-  }
+  if (self->wait() == wait_result::cancelled) [[unlikely]]
+    abandon(*sent, cover);
   std::unique_ptr<letter> answered(sent);
   if (answered->refusal_ != nullptr) std::rethrow_exception(answered->refusal_);
   return answered;
+}
+
+// If this returns, the letter is finished and is the caller's.
+void mailbox::abandon(letter& sent, const sibling_wait& cover) {
+  wait_queue::claimed woken;
+  guard hold(lock_);
+  if (std::exchange(sent.caller_, nullptr) == nullptr) return;
+  if (!cover.was_hopeless()) {
+    hold.unlock();
+    throw_cancelled();
+  }
+  // It has closed since, and the supervisor is disposing of the letter.
+  if (!dormant_) throw actor_stopped();
+  letters_.erase(letters_.iterator_to(sent));
+  free_place(woken);
+  sent.refusal_ = std::make_exception_ptr(actor_stopped());
+}
+
+bool mailbox::is_closed() noexcept {
+  const guard hold(lock_);
+  return closed_;
 }
 
 // The actor.
@@ -116,7 +138,7 @@ void mailbox::begin_attempt() {
 }
 
 void mailbox::serve(fiber& f, void* actor) {
-  ready();
+  child_attempt::current()->begin_serving();
   const stop_watch stop(*this);
   while (letter* const next = take(f, stop)) {
     in_hand_ = next;
@@ -165,7 +187,15 @@ void mailbox::open_for(const ward& child) noexcept {
   const guard hold(lock_);
   if (owner_.load(relaxed) != nullptr) return;
   owner_.store(&child, relaxed);
+  boss_.store(child.boss, relaxed);
   closed_ = false;
+}
+
+void mailbox::set_dormant(const ward& child, bool dormant) noexcept {
+  const guard hold(lock_);
+  if (owner_.load(relaxed) != &child) return;
+  dormant_ = dormant;
+  for (sibling_wait& each : sibling_waits_) each.end_if_hopeless();
 }
 
 void mailbox::conclude(const ward& child, const failure& crash, bool for_good) noexcept {
@@ -177,6 +207,7 @@ void mailbox::conclude(const ward& child, const failure& crash, bool for_good) n
     wait_queue::claimed woken;
     const guard hold(lock_);
     closed_ = true;
+    dormant_ = false;
     owner_.store(nullptr, relaxed);
     unhandled.swap(letters_);
     taken_ -= unhandled.size();

@@ -57,6 +57,13 @@ void restart_cycle::note_end(clock::duration uptime, const failure& end) noexcep
 }
 
 next restart_cycle::charge(const crashed& last, clock::duration uptime, clock::time_point now) {
+  failure own;
+  const next answer = charge(last, uptime, now, own);
+  report_own(own);
+  return answer;
+}
+
+next restart_cycle::charge(const crashed& last, clock::duration uptime, clock::time_point now, failure& own) {
   if (consecutive_ == 0) first_ = now;
   if (consecutive_ != std::numeric_limits<int>::max()) ++consecutive_;
   const failures history{.last_uptime = uptime, .consecutive = consecutive_, .since_first = now - first_, .last = last};
@@ -64,10 +71,13 @@ next restart_cycle::charge(const crashed& last, clock::duration uptime, clock::t
     const sync_code no_pausing;
     return policy_ ? policy_(history) : backoff{}(history);
   } catch (...) {
-    const crashed own(std::current_exception(), last.task(), last.site());
-    report_crash(report_kind::failure, own.task(), own, "its restart policy threw this, and so has given up");
+    own.emplace(std::current_exception(), last.task(), last.site());
     return next::escalate();
   }
+}
+
+void restart_cycle::report_own(const failure& own) noexcept {
+  if (own) report_crash(report_kind::failure, own->task(), *own, "its restart policy threw this, and so has given up");
 }
 
 void restart_cycle::announce(const std::string& subject, const crashed& last) noexcept {

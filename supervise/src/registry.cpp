@@ -12,6 +12,7 @@
 namespace weft::detail {
 namespace {
 
+/// A name that was published after its actor had stopped is listed, but counts as free while the mailbox is closed.
 struct registry {
   struct entry {
     ref<mailbox> mail;
@@ -19,6 +20,17 @@ struct registry {
     bool ends_with_attempt;
   };
   using names = std::map<std::string, entry, std::less<>>;
+
+  void release(const mailbox& mail, bool all) noexcept {
+    for (auto [at, last] = by_mailbox.equal_range(&mail); at != last;) {
+      if (all || at->second->second.ends_with_attempt) {
+        by_name.erase(at->second);
+        at = by_mailbox.erase(at);
+      } else {
+        ++at;
+      }
+    }
+  }
 
   std::mutex lock;
   names by_name;
@@ -31,32 +43,30 @@ void publish_name(std::string_view name, const ref<mailbox>& mail, const std::ty
                   std::source_location site) {
   auto& all = per_process<registry>();
   const std::lock_guard hold(all.lock);
-  const auto [at, is_new] =
-      all.by_name.try_emplace(std::string(name), registry::entry{mail, &type, mail->is_own_actor()});
-  if (is_new) all.by_mailbox.emplace(mail.get(), at);
-  if (at->second.mail != mail)
-    refuse("publish", "another actor has the name \"" + printable(name) + "\". Stop it first, or choose another.",
-           site);
+  if (const auto holder = all.by_name.find(name); holder != all.by_name.end()) {
+    mailbox& other = *holder->second.mail;
+    if (&other == mail.get()) return;
+    if (!other.is_closed())
+      refuse("publish", "another actor has the name \"" + printable(name) + "\". Stop it first, or choose another.",
+             site);
+    all.release(other, true);
+  }
+  const auto added = all.by_name.emplace(name, registry::entry{mail, &type, mail->is_own_actor()});
+  all.by_mailbox.emplace(mail.get(), added.first);
 }
 
 ref<mailbox> find_name(std::string_view name, const std::type_info& type) {
   auto& all = per_process<registry>();
   const std::lock_guard hold(all.lock);
   const auto found = all.by_name.find(name);
-  return found != all.by_name.end() && *found->second.type == type ? found->second.mail : nullptr;
+  if (found == all.by_name.end() || *found->second.type != type) return nullptr;
+  return found->second.mail->is_closed() ? nullptr : found->second.mail;
 }
 
 void release_names(const mailbox& mail, bool all) noexcept {
   auto& names = per_process<registry>();
   const std::lock_guard hold(names.lock);
-  for (auto [at, last] = names.by_mailbox.equal_range(&mail); at != last;) {
-    if (all || at->second->second.ends_with_attempt) {
-      names.by_name.erase(at->second);
-      at = names.by_mailbox.erase(at);
-    } else {
-      ++at;
-    }
-  }
+  names.release(mail, all);
 }
 
 }  // namespace weft::detail

@@ -28,6 +28,7 @@ class guarded_value::access {
     pthread_rwlock_unlock(&value_.lock_);
     // Only now, so that a report handler may use the value.
     if (!charged_) return;
+    restart_cycle::report_own(policy_failure_);
     if (answer_.is_escalate())
       report_crash(report_kind::give_up, charged_->task(), *charged_, "the shared value stays poisoned");
     else
@@ -49,7 +50,8 @@ class guarded_value::access {
 
   /// Rebuilds the value if that is due. Throws `poisoned` unless it is then sound.
   void ensure_sound() {
-    if (value_.poison_ && value_.due_ <= clock::now()) {
+    if (value_.poison_ && value_.cycle_ && value_.due_ <= clock::now()) {
+      value_.cycle_->skip(clock::now() - value_.due_);
       try {
         value_.rebuild();
         value_.poison_.reset();
@@ -70,7 +72,7 @@ class guarded_value::access {
     if (!value_.cycle_) return;
     const clock::time_point now = clock::now();
     value_.cycle_->note_end(uptime, {});
-    answer_ = value_.cycle_->charge(last, uptime, now);
+    answer_ = value_.cycle_->charge(last, uptime, now, policy_failure_);
     if (!answer_.is_escalate()) value_.due_ = deadline_after(answer_.delay(), now);
     charged_ = last;
   }
@@ -84,6 +86,7 @@ class guarded_value::access {
   sync_code no_pausing_;
   std::optional<nested_region> shield_;
   std::optional<crashed> charged_;
+  failure policy_failure_;
   next answer_ = next::escalate();
 };
 

@@ -5,16 +5,6 @@
 #include "child_attempt.hpp"
 
 namespace weft {
-namespace {
-
-template <class Action>
-struct listener_of final : detail::cancel_listener {
-  explicit listener_of(Action act) noexcept : act(act) {}
-  void on_cancel(const detail::region& /*where*/) noexcept override { act(); }
-  Action act;
-};
-
-}  // namespace
 
 void ready() noexcept {
   if (detail::child_attempt* const attempt = detail::child_attempt::current()) attempt->announce_ready();
@@ -30,7 +20,7 @@ bool stop_requested() noexcept {
 void wait_for_stop(fiber& f, std::source_location site) {
   checkpoint(f, "wait_for_stop", site);
   const event asked;
-  listener_of listener([&asked] { asked.set(); });
+  detail::listener_of listener([&asked] { asked.set(); });
   const detail::stop_watch watch(listener);
   detail::woken_or_throw(asked.try_wait(f, "wait_for_stop"));
 }

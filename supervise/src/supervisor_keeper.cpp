@@ -72,6 +72,13 @@ ref<supervisor_keeper> supervisor_keeper::successor() const {
 
 std::exception_ptr supervisor_keeper::run(fiber& f, bool until_done) noexcept {
   until_done_ = until_done;
+  // A child that does nothing but supervise has no use for a grace of its own: its children have theirs.
+  child_attempt* const host = child_attempt::current();
+  const bool is_subtree = !until_done && host != nullptr && this_thread.current == &host->context;
+  listener_of skip_grace([&] {
+    if (is_subtree) host->context.cancel();
+  });
+  const stop_watch watch(skip_grace);
   serve(f, {.strategy = options_.strategy, .until_done = until_done}, [this] {
     for (listing& child : in_order_) add(&child);
   });
@@ -110,6 +117,9 @@ void supervisor_keeper::ask(fiber& f, verb what, std::string_view name, std::sou
 
 void supervisor_keeper::submit(fiber& f, const ref<request>& asked, std::source_location site) {
   const char* const operation = operation_names.at(static_cast<std::size_t>(asked->what));
+  const child_attempt* const asker =
+      child_attempt::enclosing([this](const child_attempt& each) { return &each.boss == this; });
+  if (asker != nullptr && asker->child.plan.ready_within && !asker->is_ready()) asked->unready_asker = asker->child.id;
   if (ref<request> posted = asked; post(*posted)) {
     std::ignore = posted.detach();  // `handle` takes it over
     woken_or_throw(asked->answered.try_wait(f, operation));
@@ -160,6 +170,8 @@ void supervisor_keeper::carry_out_start(const ref<request>& asked) {
 }
 
 void supervisor_keeper::carry_out(const ref<request>& asked) {
+  if (const auto& line = book().state().line; !line.empty() && *line.begin() == asked->unready_asker)
+    asking_head_ = asked->unready_asker;
   if (asked->what == verb::start) return carry_out_start(asked);
   const auto found = by_name_.find(asked->name);
   if (found == by_name_.end()) return asked->answer(is_unknown);
@@ -186,6 +198,7 @@ void supervisor_keeper::carry_out(const ref<request>& asked) {
 
 void supervisor_keeper::on_change(ward& subject, const phase_change& change) {
   auto& child = static_cast<listing&>(subject);
+  if (child.id == asking_head_) asking_head_ = ledger::nobody;
   if (change.to == phase::failed) return;
   const bool at_rest = change.to == phase::down || change.to == phase::gone;
   // The last borrower has gone, and whoever sees the end may rely on that.
@@ -205,6 +218,7 @@ void supervisor_keeper::on_change(ward& subject, const phase_change& change) {
 
 void supervisor_keeper::publish(listing& child, const phase_change& change) {
   const child_state previous = child.status.state;
+  if (is_live(change.from) && state_in(change.to, true) == previous) return;
   ref<fate_cell> watched;
   {
     const std::lock_guard hold(lock_);
@@ -249,13 +263,14 @@ void supervisor_keeper::answer_starters(listing& child) {
 
 void supervisor_keeper::on_rest() {
   const ledger::contents& state = book().state();
-  if (!awaited_.empty() && book().stalled()) {
+  if (!awaited_.empty() && (asking_head_ != ledger::nobody || book().stalled())) {
     for (auto at = awaited_.begin(); at != awaited_.end();) {
       listing& child = *(at++)->second;
       if (state.children.at(child.id).now == phase::queued) answer_starters(child);
     }
   }
-  // A subtree is ready once its own children are.
+  // A subtree is ready once its own children are. One that will return can say so itself.
+  if (until_done_) return;
   child_attempt* const host = child_attempt::current();
   if (host != nullptr && host->is_running_task() && state.now == ledger::stage::open && state.line.empty())
     host->announce_ready();

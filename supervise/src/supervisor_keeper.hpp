@@ -64,7 +64,8 @@ class supervisor_keeper final : public counted, public keeper {
     const verb what;
     const std::string name;
     ref<listing> newcomer;
-    std::uint64_t after = 0;  ///< The incarnation that a start is to follow.
+    std::uint64_t after = 0;                  ///< The incarnation that a start is to follow.
+    child_id unready_asker = ledger::nobody;  ///< The child that asks, if it has yet to call `ready`.
     const char* problem = nullptr;
     event answered;
   };
@@ -86,6 +87,7 @@ class supervisor_keeper final : public counted, public keeper {
   bool until_done_ = false;
   std::deque<clock::time_point> recent_restarts_;
   std::unordered_map<child_id, listing*> awaited_;  // those that a request waits to see started
+  child_id asking_head_ = ledger::nobody;           // a child that holds up the line, and may be waiting for an answer
   std::uint64_t last_removed_incarnation_ = 0;
   std::exception_ptr escalation_;
   std::vector<crashed> temporary_crashes_;

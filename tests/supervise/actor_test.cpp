@@ -22,6 +22,10 @@ struct counter {
   void handle(fiber& /*f*/, add message) { total += message.by; }
   [[nodiscard]] int handle(fiber& /*f*/, get /*message*/) const { return total; }
   static void handle(fiber& /*f*/, fail /*message*/) { explode(); }
+  static void handle(fiber& f, const gate& fuse) {
+    fuse.recv(f);
+    explode();
+  }
   static void handle(fiber& f, nap message) { sleep_for(f, message.length); }
   static std::unique_ptr<int> handle(fiber& /*f*/, std::unique_ptr<int> message) { return message; }
 };
@@ -38,6 +42,31 @@ class narcissist {
 
  private:
   address<narcissist> self_;
+};
+
+struct forward {
+  gate entered;
+  gate go;
+};
+
+/// Calls another actor once it is told to go on, and says whether that answered.
+struct front {
+  address<counter> back;
+
+  [[nodiscard]] bool handle(fiber& f, const forward& message) const {
+    message.entered.close();
+    message.go.recv(f);
+    try {
+      back.call(f, add{1});
+      return true;
+    } catch (const actor_stopped&) {
+      return false;
+    }
+  }
+};
+
+struct never_built {
+  explicit never_built(fiber& f) { pause_until_cancelled(f); }
 };
 
 /// How long a stop takes while the actor is 1 s into a handler that takes 60, and whether that completes.
@@ -183,4 +212,117 @@ BEHAVIOUR("a second actor on one address crashes, and leaves the first alone") {
     });
     CHECK(reports.take(report_kind::failure).size() == 1);
   });
+}
+
+BEHAVIOUR("a handler that calls an actor which cannot restart before it has ended gets actor_stopped") {
+  everywhere(*this, [](fiber& f) {
+    // The call finds room or none, and comes before or after the crash.
+    for (const int capacity : {1, 8}) {
+      for (const bool call_first : {false, true}) {
+        const address<counter> back(capacity);
+        const address<front> relay;
+        const supervisor sup({actor("back", back), actor("front", relay, back)}, {.strategy = strategy::rest_for_one});
+        const forward request;
+        const gate fuse;
+        while_running(f, sup, [&] {
+          const task<bool> answered = spawn([&](fiber& own) { return relay.call(own, request); });
+          request.entered.recv(f);
+          back.send(f, fuse);
+          back.send(f, add{10});
+          if (!call_first) {
+            fuse.close();
+            await_state(f, sup, "front", child_state::stopping);
+          }
+          request.go.close();
+          yield(f);
+          fuse.close();
+          CHECK_FALSE(answered.join(f));
+          CHECK(back.call(f, get{}) == 10);
+        });
+      }
+    }
+  });
+}
+
+BEHAVIOUR("a sibling that waits for a restarting actor is cancelled as usual, and its cleanup is refused") {
+  everywhere(*this, [](fiber& f) {
+    const auto client = [](fiber& own, const address<counter>& back, const journal& notes) {
+      const auto farewell = finally([&] {
+        try {
+          back.call(own, get{});
+        } catch (const actor_stopped&) {
+          notes.add("refused");
+        }
+      });
+      for (;;) back.call(own, nap{1ms});
+    };
+    const address<counter> back;
+    const journal log;
+    const supervisor sup({actor("back", back), child("client", client, back, log)},
+                         {.strategy = strategy::rest_for_one});
+    while_running(f, sup, [&] {
+      await_state(f, sup, "client", child_state::running);
+      const child_monitor first = sup.monitor("client");
+      back.send(f, fail{});
+      CHECK(first.wait(f) == ending::stopped);
+      CHECK(back.call(f, get{}) == 0);
+    });
+    CHECK(log.take() == "refused");
+  });
+}
+
+BEHAVIOUR("an actor's constructor is cancelled by a stop or a kill, and by not being ready in time") {
+  everywhere(*this, [&](fiber& f) {
+    const address<never_built> stuck;
+    const supervisor sup({actor("a", stuck).stop_timeout(unlimited)});
+    while_running(f, sup, [&] {
+      sup.stop_child(f, "a");
+      sup.restart_child(f, "a");
+      sup.kill();
+    });
+    CHECK_THROWS_WITH(supervise(f, {actor("a", stuck).awaits_ready(100us).policy(always(next::escalate()))}),
+                      contains("not ready in time"));
+    CHECK(reports.take(report_kind::give_up).size() == 1);
+  });
+}
+
+BEHAVIOUR("a kill does not lengthen the grace of a handler") {
+  explore([&](fiber& f) {
+    const address<counter> sleepy;
+    const supervisor sup({actor("a", sleepy).grace(4s)});
+    sleepy.send(f, nap{1h});
+    while_running(f, sup, [&] {
+      sleep_for(f, 1s);
+      CHECK_THROWS_AS(timeout(f, 3s, [&] { sup.stop_child(f, "a"); }), timed_out);
+      sup.kill();
+      CHECK(time_of([&] { sup.monitor("a").wait(f); }) == 1s);
+    });
+    CHECK(reports.take(report_kind::unresponsive).empty());
+    CHECK(reports.take(report_kind::dropped).size() == 1);
+  });
+}
+
+BEHAVIOUR("a name that is published after its actor has stopped stays free") {
+  run([](fiber& f) {
+    for (int round = 0; round < 2; ++round) {
+      const address<counter> tally;
+      while_running(f, supervisor({actor("a", tally)}), [&] { tally.call(f, get{}); });
+      tally.publish("late");
+      CHECK_FALSE(whereis<counter>("late"));
+    }
+  });
+}
+
+TEST_CASE("a message is copied outside the mailbox's lock") {
+  struct chatty {
+    explicit chatty(const address<counter>& to) : to(to) {}
+    chatty(const chatty& other) : to(other.to) { to.try_send(get{}); }
+    chatty(chatty&&) = default;
+    operator add() const { return {1}; }
+    address<counter> to;
+  };
+  const address<counter> tally(2);
+  const chatty message(tally);
+  CHECK(tally.try_send(message));
+  CHECK_FALSE(tally.try_send(get{}));
 }

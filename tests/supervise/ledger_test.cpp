@@ -161,9 +161,11 @@ class referee {
   /// After a verdict to restart, exactly the strategy's range is on its way to a new start.
   void check_range() const {
     for (const auto& [id, self] : before_.children) {
-      if (self.now != phase::running) continue;
       const bool in_range =
           rules_.strategy == strategy::one_for_all || (rules_.strategy == strategy::rest_for_one && id > event_.child);
+      if (in_range && self.now == phase::down)
+        expect(state_.children.at(id).now != phase::down, "a stopped child is left out");
+      if (self.now != phase::running) continue;
       expect(state_.doomed.contains(id) == (in_range || before_.doomed.contains(id)), "the wrong range is restarted");
       if (in_range) expect(state_.line.contains(id) == (self.restart != restart::temporary), "a sibling is left out");
     }

@@ -100,6 +100,38 @@ BEHAVIOUR("a stop is requested, then cancels after the grace, then is reported w
   });
 }
 
+BEHAVIOUR("a subtree passes a stop on at once, and is not unresponsive while its children use their graces") {
+  explore([&](fiber& f) {
+    const auto subtree = [](fiber& own) { supervise(own, {child("leaf", dawdle, journal()).grace(20s)}); };
+    const supervisor sup({child("sub", subtree).grace(1h)});
+    while_running(f, sup, [&] {
+      sleep_for(f, 1s);
+      CHECK(time_of([&] { sup.stop_child(f, "sub"); }) == 20s);
+      sup.start_child(f, child("plain", subtree));
+      sleep_for(f, 1s);
+    });
+    CHECK(reports.take().empty());
+  });
+}
+
+BEHAVIOUR("a child may start others before it is ready") {
+  everywhere(*this, [](fiber& f) {
+    const auto manager = [](fiber& own, const supervisor& sup, const journal& notes) {
+      supervise_until_done(own, {child("migrate", [] {}).restart(restart::transient)});
+      sup.start_child(own, puppet("worker", notes).spec());
+      notes.add("ready");
+      ready();
+      pause_until_cancelled(own);
+    };
+    const journal log;
+    const supervisor sup({}, {.strategy = strategy::rest_for_one});
+    while_running(f, sup, [&] {
+      sup.start_child(f, child("manager", manager, sup, log).awaits_ready(unlimited));
+      CHECK(log.take(f, 2) == "ready +worker");
+    });
+  });
+}
+
 BEHAVIOUR("until_stop cancels only its body, and a child that then returns is not restarted") {
   everywhere(*this, [](fiber& f) {
     const journal log;

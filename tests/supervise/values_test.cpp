@@ -199,6 +199,28 @@ BEHAVIOUR("a supervised value is rebuilt by the first access that is due, until 
   });
 }
 
+BEHAVIOUR("the time in which nobody wants a poisoned value does not count against its policy") {
+  explore([](fiber& f) {
+    const auto number = shared<int>::supervised([] { return 1; });
+    for (int round = 0; round < 3; ++round) {
+      number.invalidate();
+      sleep_for(f, 1h);
+      CHECK(value_of(number) == 1);
+    }
+  });
+}
+
+TEST_CASE("a report handler may use the shared value whose policy threw") {
+  const auto number = shared<int>::supervised([] { return 1; }, [](const failures&) -> next { explode(); });
+  int refusals = 0;
+  const auto look = [&](const report& /*item*/) {
+    thrown_by<poisoned>([&] { value_of(number); });
+    ++refusals;
+  };
+  runtime({.parallelism = parallelism::no, .on_report = look}).run([&](fiber& /*f*/) { number.invalidate(); });
+  CHECK(refusals == 2);
+}
+
 BEHAVIOUR("a shared value's callback may neither pause nor wait for itself") {
   run([](fiber& f) {
     const shared<int> number(1);

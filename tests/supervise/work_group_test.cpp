@@ -74,6 +74,58 @@ BEHAVIOUR("a task keeps its slot while it waits to restart, and is given up on b
   });
 }
 
+BEHAVIOUR("a task that fails slowly is given up on too") {
+  explore([&](fiber& f) {
+    const work_group group(f, {.max_running = 1, .restart = restart::transient});
+    group.spawn([](fiber& own) {
+      sleep_for(own, 75s);
+      explode();
+    });
+    CHECK(group.flush_for(f, 1h).given_up == 1);
+    CHECK(reports.take(report_kind::give_up).size() == 1);
+  });
+}
+
+BEHAVIOUR("each flush ends with the tasks that were spawned before it") {
+  explore([](fiber& f) {
+    const work_group group(f, {.max_running = 1});
+    with_scope(f, [&](scope& s) {
+      for (int place = 1; place <= 5; ++place) {
+        s.spawn([&, place](fiber& own) {
+          sleep_for(own, place * 1ms);
+          group.spawn([](fiber& task) { sleep_for(task, 1s); });
+          CHECK(time_of([&] { group.flush(own); }) == 1ms + place * 999ms);
+        });
+      }
+    });
+  });
+}
+
+BEHAVIOUR("tasks may wait for a slot in their own group, unless all would") {
+  everywhere(*this, [](fiber& f) {
+    const auto split = [](fiber& own, const work_group& group, const journal& notes, const gate& go) {
+      wait_at(own, notes, go);
+      try {
+        group.spawn_wait(own, [] {});
+        notes.add("spawned");
+      } catch (const usage_error&) {
+        notes.add("refused");
+      }
+    };
+    const work_group group(f, {.max_running = 2});
+    for (int round = 0; round < 2; ++round) {
+      const journal log;
+      const gate go;
+      group.spawn(split, group, log, go);
+      group.spawn(split, group, log, go);
+      CHECK(log.take(f, 2) == "in in");
+      go.close();
+      group.flush(f);
+      CHECK(log.take() == "refused spawned");
+    }
+  });
+}
+
 BEHAVIOUR("a task is restarted only where a policy is given, and never after spawn_once") {
   everywhere(*this, [&](fiber& f) {
     const work_group plain(f, {.max_running = 1});

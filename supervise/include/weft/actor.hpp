@@ -89,7 +89,8 @@ struct actor_main {
 }  // namespace detail
 
 /// A copyable handle to an actor's mailbox. Messages are stored by value and handled one at a time, in the order they
-/// came, by `Actor::handle(fiber&, Message)`. Mail waits until the actor starts, and through its restarts.
+/// came, by `Actor::handle(fiber&, Message)`. Mail waits until the actor starts, and through its restarts, but not
+/// past the end of its supervisor. A sibling whose wait would hold up the actor's restart gets `actor_stopped`.
 template <class Actor>
 class address {
   template <class Message>
@@ -146,7 +147,13 @@ class address {
 
   template <class Message>
   static auto writer(Message& message) {
-    return [&message] { return new letter<Message>(std::in_place, static_cast<Message&&>(message)); };
+    using kept = detail::stored<Message>;
+    if constexpr (std::is_lvalue_reference_v<Message> && !std::is_trivially_copyable_v<kept>) {
+      // Copied here, because the letter is written under the mailbox's lock.
+      return [copy = kept(message)]() mutable { return new letter<Message>(std::in_place, std::move(copy)); };
+    } else {
+      return [&message] { return new letter<Message>(std::in_place, static_cast<Message&&>(message)); };
+    }
   }
 
   detail::ref<detail::mailbox> mail_;
@@ -161,11 +168,11 @@ template <class Actor>
 }
 
 /// Describes a child that builds an `Actor` from `args` for each attempt, and hands it the mail of `self`.
-/// The arguments are stored as a `child`'s are, and the constructor may take a `fiber&` before them. The child is ready
-/// once that has returned.
+/// The arguments are stored as a `child`'s are, and the constructor may take a `fiber&` before them. With
+/// `awaits_ready` the child is ready once that has returned.
 ///
 /// A stop takes effect between messages. A handler that has begun completes, unless it outlasts a `grace` that was
-/// set, or the `stop_timeout` after a `kill`.
+/// set, or the `stop_timeout` after a `kill`. The constructor is stopped as any child is.
 template <class Actor, class... Args>
 child_spec actor(detail::located_name name, const address<Actor>& self, Args&&... args) {
   return child_spec({.name = std::move(name.name),

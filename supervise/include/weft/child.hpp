@@ -55,7 +55,8 @@ class [[nodiscard]] child_spec {
   child_spec& grace(timespan length) & { return set(plan_.grace, length.not_negative("grace")); }
   child_spec grace(timespan length) && { return std::move(grace(length)); }
 
-  /// The time between cancelling the child and reporting it as unresponsive. The default is 5 s.
+  /// The time between cancelling the child and reporting it as unresponsive. The default is 5 s, and the graces
+  /// of a subtree's children are added to it.
   child_spec& stop_timeout(timespan limit) & { return set(plan_.stop_timeout, limit.not_negative("stop_timeout")); }
   child_spec stop_timeout(timespan limit) && { return std::move(stop_timeout(limit)); }
 

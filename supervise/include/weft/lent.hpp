@@ -28,10 +28,19 @@ concept view = std::ranges::enable_view<T> || std::ranges::enable_borrowed_range
 template <class T>
 concept owner_of_changeable = requires(T pointer) { pointer.reset(); } && !std::is_const_v<typename T::element_type>;
 
+struct with_call_operator {
+  void operator()() const;
+};
+
+/// Its call operator is ambiguous exactly if `T` has one, be that a template.
+template <class T>
+struct call_probe : T, with_call_operator {};
+
 /// Only a closure is a non-empty callable that is neither an aggregate nor assignable, short of a deliberate imitation.
 template <class T>
 concept capturing_lambda =
-    requires { &T::operator(); } && !std::is_empty_v<T> && !std::is_aggregate_v<T> && !std::is_move_assignable_v<T>;
+    std::is_class_v<T> && !std::is_final_v<T> && !std::is_polymorphic_v<T> && !std::is_empty_v<T> &&
+    !std::is_aggregate_v<T> && !std::is_move_assignable_v<T> && !requires { &call_probe<T>::operator(); };
 
 /// Refuses a `T` that points at something which might die before the task does.
 template <class T>

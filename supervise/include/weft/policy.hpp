@@ -119,6 +119,13 @@ class restart_cycle {
   /// Counts `last` against the policy and gives its answer. A policy's own failure is reported, and escalates.
   [[nodiscard]] next charge(const crashed& last, clock::duration uptime, clock::time_point now);
 
+  /// The same for a caller that holds a lock: the policy's failure is left in `own`, for `report_own`.
+  [[nodiscard]] next charge(const crashed& last, clock::duration uptime, clock::time_point now, failure& own);
+  static void report_own(const failure& own) noexcept;
+
+  /// Leaves out of the cycle a time in which a restart was due but nobody wanted it.
+  void skip(clock::duration idle) noexcept { first_ += idle; }
+
   /// Reports that `subject` will be restarted after `last`, and counts it in the runtime's metrics.
   static void announce(const std::string& subject, const crashed& last) noexcept;
 

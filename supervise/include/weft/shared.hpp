@@ -62,7 +62,8 @@ class guarded_value : public counted {
 /// A copyable handle to a locked value: the way for supervised tasks to share something that changes.
 ///
 /// Every operation may be called from any task or thread. The callbacks are sync code and hold up their thread
-/// while they wait for the lock, so keep them short. Their results are returned by value.
+/// while they wait for the lock, so keep them short. Their results are returned by value. Work that a callback forks
+/// must not use the same value again.
 template <class T>
 class shared {
  public:

@@ -129,8 +129,8 @@ class supervisor {
   /// The same for `supervise_until_done`.
   void run_until_done(fiber& f, std::source_location site = std::source_location::current()) const;
 
-  /// Lists a child last, and returns a monitor of its first incarnation once it has started. It never sits out a delay
-  /// or another child's stop: it then returns early, and the child starts in its turn.
+  /// Lists a child last, and returns a monitor of its first incarnation once it has started. It never sits out a delay,
+  /// another child's stop or its caller's own readiness: it then returns early, and the child starts in its turn.
   /// Throws `supervisor_stopped`, or `usage_error` if the name is taken.
   child_monitor start_child(fiber& f, child_spec spec,
                             std::source_location site = std::source_location::current()) const;

@@ -42,6 +42,9 @@ struct work_group_options {
   /// Copied for each task. The default is `work_group_backoff`.
   restart_policy policy{};
   give_up on_give_up = give_up::report;
+  /// The uptime after which a task's earlier failures are forgotten. By default they never are, since a task that
+  /// fails slowly has still not done its work.
+  timespan healthy_after = unlimited;
 };
 
 /// The answer to a `flush`.
@@ -103,6 +106,7 @@ class work_group {
   WEFT_DETAIL_WITH_CALL_SITE(spawn_once, const, spawn_once_at)
 
   /// Like `spawn`, but pauses until there is a slot. If it throws `cancelled`, nothing was spawned or moved from.
+  /// It is a `usage_error` if every slot would then be held by a task that waits here.
   template <class... Given>
   task<void> spawn_wait(detail::located_fiber at, Given&&... given) const {
     return enrol(&at.f, at.site,

@@ -20,6 +20,8 @@
 
 namespace weft::detail {
 
+class keeper;
+class sibling_wait;
 class ward;
 
 /// A message on its way, with room for the reply.
@@ -51,6 +53,7 @@ class mailbox final : public counted, private cancel_listener {
   [[nodiscard]] bool try_send(letter_writer write);
   /// Returns the letter once it has been handled.
   [[nodiscard]] std::unique_ptr<letter> call(fiber& f, letter_writer write, std::source_location site);
+  [[nodiscard]] bool is_closed() noexcept;
 
   // For the actor's attempts.
 
@@ -67,26 +70,33 @@ class mailbox final : public counted, private cancel_listener {
   void open_for(const ward& child) noexcept;
   /// Settles what an attempt of `child` left. If there will be no next one, it also closes the mailbox.
   void conclude(const ward& child, const failure& crash, bool for_good) noexcept;
+  /// Notes whether `child` waits to be started.
+  void set_dormant(const ward& child, bool dormant) noexcept;
 
  private:
+  friend sibling_wait;
   using guard = std::unique_lock<spinlock>;
 
   void on_cancel(const region& where) noexcept override;
-  void await_place(fiber& f, guard& held, const char* operation, std::source_location site);
+  void await_place(fiber& f, guard& held, const sibling_wait& cover, const char* operation, std::source_location site);
   letter& file(letter_writer write, wait_queue::claimed& woken);
+  void abandon(letter& sent, const sibling_wait& cover);
   void free_place(wait_queue::claimed& woken) noexcept;
   [[nodiscard]] letter* take(fiber& f, const region& stop);
   void finish(letter& done) noexcept;
 
   spinlock lock_;
   bool closed_ = false;
+  bool dormant_ = false;
   const std::size_t capacity_;
   std::size_t taken_ = 0;
   list_of<letter> letters_;
   wait_queue senders_;
   wait_queue receiver_;
+  list_of<sibling_wait> sibling_waits_;
   atomic<const ward*> owner_{nullptr};
-  letter* in_hand_ = nullptr;  // the attempt's, and after its end the supervisor's
+  atomic<const keeper*> boss_{nullptr};  // the owner's; only ever compared
+  letter* in_hand_ = nullptr;            // the attempt's, and after its end the supervisor's
 };
 
 }  // namespace weft::detail
