@@ -254,6 +254,7 @@ BEHAVIOUR("a sibling that waits for a restarting actor is cancelled as usual, an
           notes.add("refused");
         }
       });
+      notes.add("up");
       for (;;) back.call(own, nap{1ms});
     };
     const address<counter> back;
@@ -261,13 +262,13 @@ BEHAVIOUR("a sibling that waits for a restarting actor is cancelled as usual, an
     const supervisor sup({actor("back", back), child("client", client, back, log)},
                          {.strategy = strategy::rest_for_one});
     while_running(f, sup, [&] {
-      await_state(f, sup, "client", child_state::running);
+      CHECK(log.take(f, 1) == "up");
       const child_monitor first = sup.monitor("client");
       back.send(f, fail{});
       CHECK(first.wait(f) == ending::stopped);
       CHECK(back.call(f, get{}) == 0);
     });
-    CHECK(log.take() == "refused");
+    CHECK_THAT(log.take(), contains("refused"));
   });
 }
 
