@@ -9,6 +9,8 @@
 #include <string>
 #include <system_error>
 
+#include <weft/detail/atomic.hpp>
+
 namespace weft::detail {
 namespace {
 
@@ -22,8 +24,19 @@ const std::size_t page_size = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   throw std::system_error(errno, std::generic_category(), std::string("weft: no stack for a pausing task; ") + advice);
 }
 
-void install_guard(std::byte* guard) {
-  if (madvise(guard, stack_pool::guard_size, madv_guard_install) == 0) return;
+/// gdb's `gcore` leaves out the rest of a mapping at a guard inside it. So the first stacks of the process, which
+/// are all that most programs have, get guards that are mappings of their own.
+constexpr std::size_t most_stacks_set_apart = 512;
+constinit atomic<std::size_t> stacks_set_apart{0};
+
+bool set_apart(std::size_t count) noexcept {
+  if (stacks_set_apart.fetch_add(count, relaxed) + count <= most_stacks_set_apart) return true;
+  stacks_set_apart.fetch_sub(count, relaxed);
+  return false;
+}
+
+void install_guard(std::byte* guard, bool apart) {
+  if (!apart && madvise(guard, stack_pool::guard_size, madv_guard_install) == 0) return;
   if (mprotect(guard, stack_pool::guard_size, PROT_NONE) == 0) return;
   throw_no_stack("before Linux 6.13 each takes two mappings, so raise vm.max_map_count or limit the scope");
 }
@@ -35,7 +48,12 @@ stack_pool::stack_pool(std::size_t stack_size) : stack_size_((stack_size + page_
 }
 
 stack_pool::~stack_pool() {
-  for (const auto& [base, each] : slabs_) munmap(base, each.count * stride());
+  for (const auto& [base, each] : slabs_) unmap(base, each);
+}
+
+void stack_pool::unmap(std::byte* base, const slab& unused) const noexcept {
+  munmap(base, unused.count * stride());
+  if (unused.is_set_apart) stacks_set_apart.fetch_sub(unused.count, relaxed);
 }
 
 stack_pool::slab_map::iterator stack_pool::map_slab() {
@@ -50,6 +68,7 @@ stack_pool::slab_map::iterator stack_pool::map_slab() {
     if (base != MAP_FAILED) {
       madvise(base, count * stride(), MADV_NOHUGEPAGE);
       node.key() = static_cast<std::byte*>(base);
+      node.mapped().is_set_apart = set_apart(count);
       spare_ += count;
       return slabs_.insert(std::move(node)).position;
     }
@@ -70,7 +89,7 @@ stack_memory stack_pool::take() {
     auto& [base, each] = *search_from_;
     if (each.free.empty() && each.guarded != each.count) {
       std::byte* const guard = base + (each.guarded * stride());
-      install_guard(guard);
+      install_guard(guard, each.is_set_apart);
       ++each.guarded;
       each.free.push_back(guard + guard_size);
     }
@@ -110,7 +129,7 @@ void stack_pool::release(slab_map::iterator owner, std::span<const stack_memory>
     return;
   }
   // Only unmapping frees the page tables, which are a third of a parked task's memory.
-  munmap(base, each.count * stride());
+  unmap(base, each);
   spare_ -= each.count;
   search_from_ = slabs_.erase(owner);
 }

@@ -34,13 +34,15 @@ class stack_pool {
  private:
   struct slab {
     std::size_t count = 0;
-    std::size_t guarded = 0;  ///< The stacks from here on were never handed out.
+    std::size_t guarded = 0;    ///< The stacks from here on were never handed out.
+    bool is_set_apart = false;  ///< Whether each guard is a mapping of its own.
     std::vector<std::byte*> free;
   };
   using slab_map = std::map<std::byte*, slab, std::greater<>>;
 
   [[nodiscard]] std::size_t stride() const noexcept { return guard_size + stack_size_; }
   slab_map::iterator map_slab();
+  void unmap(std::byte* base, const slab& unused) const noexcept;
   void measure(stack_memory stack) noexcept;
   void release(slab_map::iterator owner, std::span<const stack_memory> stacks) noexcept;
 
