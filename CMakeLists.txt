@@ -29,6 +29,7 @@ add_subdirectory(fibers)
 add_subdirectory(scope)
 add_subdirectory(supervise)
 weft_add_library(pool fibers scope supervise)
+add_subdirectory(tools)
 
 include(cmake/install.cmake)
 if(PROJECT_IS_TOP_LEVEL)

@@ -1,0 +1,164 @@
+// A user's program, which is compiled with a sanitizer and linked with the ordinary library.
+// Its argument is "sound", or names the fault to plant. Its data is plain, so only weft orders the accesses.
+
+#include <atomic>
+#include <chrono>
+#include <future>
+#include <iostream>
+#include <memory>
+#include <stdexcept>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <boost/asio/local/connect_pair.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
+
+#include <weft/asio.hpp>
+#include <weft/join.hpp>
+#include <weft/tasks.hpp>
+
+namespace {
+
+using namespace std::chrono_literals;
+using weft::fiber;
+
+/// Tells another thread that something has happened, without ordering anything for the sanitizer.
+class cue {
+ public:
+  void give() { given_.store(true, std::memory_order_relaxed); }
+  void await() const {
+    while (!given_.load(std::memory_order_relaxed)) std::this_thread::yield();
+  }
+
+ private:
+  std::atomic<bool> given_{false};
+};
+
+void expect(bool holds) {
+  if (!holds) throw std::logic_error("a result was wrong");
+}
+
+[[noreturn]] void fail() { throw std::runtime_error("long enough to be kept on the heap"); }
+
+/// Runs `right` on a thief, while `left` runs on this thread.
+template <class Left, class Right>
+void join_with_thief(Left left, Right right) {
+  cue stolen;
+  weft::join([&] { stolen.await(), left(); }, [&] { stolen.give(), right(); });
+}
+
+void pass_data(fiber& f) {
+  std::string text = "a";
+  weft::with_scope(f, [&](weft::scope& s) { s.spawn([&] { text += 'b'; }); });
+  weft::compute(f, [&] { join_with_thief([] {}, [&] { text += 'c'; }); });
+  weft::blocking(f, [&] { text += 'd'; });
+  const weft::channel<std::string*> turns;
+  cue started;
+  const weft::task<void> other = weft::spawn([&](fiber& own) { started.give(), *turns.recv(own).value() += 'e'; });
+  started.await();
+  turns.send(f, &text);
+  other.join(f);
+  expect(text == "abcde");
+}
+
+void pass_exceptions(fiber& f) {
+  std::string seen;
+  try {
+    weft::compute(f, [] { join_with_thief([] {}, fail); });
+  } catch (const std::runtime_error& error) {
+    weft::yield(f);
+    seen = error.what();
+  }
+  try {
+    weft::with_scope(f, [&](weft::scope& s) {
+      s.spawn([](fiber& own) { weft::sleep_for(own, weft::unlimited); });
+      s.spawn(fail);
+    });
+  } catch (const weft::crashed& crash) {
+    expect(seen == crash.cause_as<std::runtime_error>()->what());
+  }
+}
+
+void pass_stop_requests(fiber& f) {
+  std::string reason;
+  cue listening;
+  weft::with_scope(f, [&](weft::scope& s) {
+    s.spawn([&] {
+      const std::stop_token token = weft::current_stop_token();
+      const std::stop_callback on_stop(token, [&] { reason += " and heard"; });
+      listening.give();
+      while (!token.stop_requested()) std::this_thread::yield();
+    });
+    listening.await();
+    reason = "asked";
+    s.cancel();
+  });
+  expect(reason == "asked and heard");
+}
+
+void pass_bytes(fiber& f) {
+  using socket = boost::asio::local::stream_protocol::socket;
+  socket near(weft::asio::executor(f));
+  socket far(weft::asio::executor(f));
+  boost::asio::local::connect_pair(near, far);
+  std::string received(1, ' ');
+  cue started;
+  const weft::task<void> reader = weft::spawn([&](fiber& own) {
+    started.give();
+    far.async_read_some(boost::asio::buffer(received), weft::asio::token(own));
+    try {
+      weft::timeout(own, 100us, [&] { far.async_read_some(boost::asio::buffer(received), weft::asio::token(own)); });
+    } catch (const weft::timed_out&) {
+      received += '!';
+    }
+  });
+  started.await();
+  near.async_write_some(boost::asio::buffer("x", 1), weft::asio::token(f));
+  reader.join(f);
+  expect(received == "x!");
+}
+
+void pass_futures(const weft::runtime& rt) {
+  expect(rt.post([] { return std::vector{1, 2}; }).get().back() == 2);
+  try {
+    std::future<void> plain = rt.post(fail);
+    plain.get();
+  } catch (const std::runtime_error& error) {
+    expect(*error.what() == 'l');
+  }
+}
+
+void race(fiber& f) {
+  int contested = 0;
+  cue written;
+  weft::with_scope(f, [&](weft::scope& s) {
+    s.spawn([&] { ++contested, written.give(); });
+    written.await();
+    ++contested;
+  });
+  std::cout << contested;
+}
+
+void use_after_free(fiber& f) {
+  auto owner = std::make_unique<int>(1);
+  weft::with_scope(f, [&](weft::scope& s) {
+    s.spawn([borrowed = owner.get()](fiber& /*own*/) { std::cout << *borrowed; });
+    owner.reset();
+  });
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape): one that escapes fails the test
+  const std::string mode = count == 2 ? arguments[1] : "";
+  const weft::runtime rt({.threads = 4});
+  if (mode == "race") rt.run(race);
+  if (mode == "use_after_free") rt.run(use_after_free);
+  if (mode != "sound") return 0;
+  for (int round = 0; round < 30; ++round) {
+    for (auto* const each : {pass_data, pass_exceptions, pass_stop_requests, pass_bytes}) rt.run(each);
+    pass_futures(rt);
+  }
+}

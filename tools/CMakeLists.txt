@@ -1,0 +1,1 @@
+install(FILES weft-gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)
