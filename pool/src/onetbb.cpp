@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <optional>
+#include <stdexcept>
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task.h>
@@ -88,13 +89,21 @@ arena::arena(std::size_t threads, priority urgency) {
 arena::~arena() = default;
 
 void arena::enqueue(void (*entry)(void*) noexcept, void* argument) {
+  // oneTBB goes on counting a worker that it failed to create, so a later task of any arena might wait for ever.
+  static constinit atomic<bool> lost_a_worker{false};
+  if (lost_a_worker.load(relaxed)) throw std::runtime_error("an earlier pthread_create has failed");
   announce_release(argument);
-  state_->workers.enqueue([entry, argument] {
-    announce_acquire(argument);
-    thread_local const worker_exit watch;
-    const scoped_value running(worker_exit::in_task, true);
-    entry(argument);
-  });
+  try {
+    state_->workers.enqueue([entry, argument] {
+      announce_acquire(argument);
+      thread_local const worker_exit watch;
+      const scoped_value running(worker_exit::in_task, true);
+      entry(argument);
+    });
+  } catch (const std::runtime_error&) {
+    lost_a_worker.store(true, relaxed);
+    throw;
+  }
 }
 
 void run_isolated(function_ref<void()> body) { tbb::this_task_arena::isolate(body); }
