@@ -1,10 +1,15 @@
-set(workloads audit.cpp channel_steps.cpp echo_traffic.cpp random_program.cpp task_steps.cpp)
+set(workloads audit.cpp channel_steps.cpp echo_traffic.cpp random_program.cpp service.cpp service_children.cpp
+              task_steps.cpp)
 add_library(weft_workloads STATIC ${workloads})
 target_link_libraries(weft_workloads PUBLIC weft::weft)
 target_compile_options(weft_workloads PUBLIC -O1 -g1)
 weft_enable_warnings(weft_workloads)
 
 weft_add_tests(stress SOURCES random_program_test.cpp USES weft_workloads)
+# A sanitizer replaces the same functions as this test does.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  weft_add_tests(shortage SOURCES shortage_test.cpp USES weft_workloads ${CMAKE_DL_LIBS})
+endif()
 
 add_executable(weft_stress host.cpp main.cpp)
 target_include_directories(weft_stress PRIVATE ..)

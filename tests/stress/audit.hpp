@@ -25,23 +25,27 @@ class counter {
   std::atomic<std::int64_t> value_{0};
 };
 
+enum class resource : std::uint8_t { none, memory, stacks, threads };
+
 /// What many programs did, and the first promise that one of them saw broken.
 class findings {
  public:
   void add_violation(std::string_view text) noexcept;
-  /// Empty if there was none.
+  /// Empty if there was none. No program may be running.
   [[nodiscard]] std::string violation() const;
 
   /// The `on_report` of the runtime that runs the programs.
   [[nodiscard]] std::function<void(const report&)> sink();
-  /// Settles every planted failure that `thrown` stands for. Any other error is a violation.
+  /// Settles every booked failure that `thrown` stands for. An error that no program should meet is a violation.
   void account_for(const std::exception_ptr& thrown) noexcept;
 
-  /// Whether allocations are made to fail. `std::bad_alloc` may then take the place of any failure.
-  bool memory_is_short = false;
+  /// What is being refused. Its error may then be met anywhere, and `std::bad_alloc` may replace any failure.
+  std::atomic<resource> scarce{resource::none};
   counter programs, tasks, crashes, restarts, items, bytes;
+  counter dropped;  ///< Errands that were accepted and never answered for.
 
  private:
+  counter reported_dropped_;
   mutable std::mutex lock_;
   std::array<char, 1024> violation_{};  // so that noting one needs no memory
 };
@@ -75,13 +79,18 @@ class audit {
   tally captures, failures, items;
 };
 
-/// A failure that a program throws on purpose.
-struct planted : std::exception {
-  planted(audit& owner, std::size_t issued) noexcept : books(&owner), number(issued) {}
-  [[nodiscard]] const char* what() const noexcept override { return "planted"; }
+/// The base of the exceptions that must be delivered exactly once.
+struct booked_failure {
+  explicit booked_failure(audit& owner) noexcept : books(&owner), number(owner.failures.issue()) {}
 
   audit* books;
   std::size_t number;
+};
+
+/// A failure that a program throws on purpose.
+struct planted : std::exception, booked_failure {
+  using booked_failure::booked_failure;
+  [[nodiscard]] const char* what() const noexcept override { return "planted"; }
 };
 
 /// What a task captures. It is counted in `alive`, which belongs to the task's owner, until it is destroyed.

@@ -30,7 +30,6 @@ using namespace std::chrono_literals;
 using wall = std::chrono::steady_clock;
 
 constexpr auto longest_round = 60s;
-constexpr auto between_totals = 60s;
 constexpr int programs_per_caller = 24;
 
 struct round_plan {
@@ -62,8 +61,10 @@ void call_programs(const round_plan& plan, const runtime& rt, const runtime_opti
     chance.one_in(4) ? rt.post(body).get() : rt.run(body);
   };
   for (int count = 0; count < programs_per_caller; ++count) {
-    const auto workload = !plan.simulated && chance.one_in(16) ? run_echo_traffic : run_random_program;
-    workload(run, found, chance.next());
+    const workload program = !plan.simulated && chance.one_in(16) ? run_echo_traffic
+                             : chance.one_in(2)                   ? run_supervision_tree
+                                                                  : run_random_program;
+    program(run, found, chance.next());
   }
 }
 
@@ -119,8 +120,8 @@ class memory_watch {
 void print_totals(wall::duration elapsed, std::uint64_t rounds, const findings& found) {
   std::cout << elapsed / 1s << " s: " << rounds << " rounds, " << found.programs.get() << " programs, "
             << found.tasks.get() << " tasks, " << found.crashes.get() << " crashes, " << found.restarts.get()
-            << " restarts, " << found.items.get() << " items, " << found.bytes.get() << " bytes echoed; "
-            << memory_use::now().text() << '\n'
+            << " restarts, " << found.items.get() << " items, " << found.dropped.get() << " reported as dropped, "
+            << found.bytes.get() << " bytes echoed; " << memory_use::now().text() << '\n'
             << std::flush;
 }
 
@@ -129,6 +130,7 @@ void stress_for(std::chrono::seconds length, std::uint64_t first_seed) {
   const processors machine;
   const wall::time_point start = wall::now();
   memory_watch memory(start + (length / 4));
+  const wall::duration between_totals = std::clamp<wall::duration>(length / 6, 5s, 60s);
   findings found;
   std::uint64_t rounds = 0;
   for (wall::time_point next_totals = start + between_totals; wall::now() < start + length; ++rounds) {

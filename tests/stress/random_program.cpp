@@ -151,15 +151,19 @@ void run_audited(const runner& run, audit& books, const root& body) {
   books.close();
 }
 
+void run_audited(const runner& run, program& whole, const root& body) {
+  const runner run_and_drain = [&](const root& same) {
+    const auto guard = finally([&] { drain(whole.noticeboard); });
+    run(same);
+  };
+  run_audited(run_and_drain, whole.books, body);
+}
+
 void run_random_program(const runner& run, findings& found, std::uint64_t seed) {
   dice chance(seed);
   program whole(found, chance);
   const part everything(whole, chance.next(), 1 << chance.between(4, 9));
-  const runner run_and_drain = [&](const root& body) {
-    const auto guard = finally([&] { drain(whole.noticeboard); });
-    run(body);
-  };
-  run_audited(run_and_drain, whole.books, [&](fiber& f) { perform(everything, &f); });
+  run_audited(run, whole, [&](fiber& f) { perform(everything, &f); });
 }
 
 }  // namespace weft::stress

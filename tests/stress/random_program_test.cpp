@@ -4,8 +4,6 @@
 namespace weft::stress {
 namespace {
 
-using workload = void (*)(const runner&, findings&, std::uint64_t);
-
 /// Runs the programs of the seeds from 1 to `count`, with the runtime options of `setting`.
 void check_programs(findings& found, runtime_options setting, workload program, std::uint64_t count, bool simulated) {
   setting.on_report = found.sink();
@@ -24,6 +22,13 @@ BEHAVIOUR("random programs end every task, deliver every failure once and lose n
   check_programs(found, options, run_random_program, 150, GENERATE(false, true));
   CHECK(found.tasks.get() > 0);
   CHECK(found.items.get() > 0);
+}
+
+BEHAVIOUR("random supervision trees leave no child behind, and report every failure and dropped errand once") {
+  findings found;
+  check_programs(found, options, run_supervision_tree, 60, GENERATE(false, true));
+  CHECK(found.restarts.get() > 0);
+  CHECK(found.dropped.get() > 0);
 }
 
 BEHAVIOUR("random echo traffic loses no byte to a deadline") {
@@ -47,6 +52,8 @@ TEST_CASE("the books of a random program notice what is lost or doubled") {
           twice.consume();
           twice.consume();
         }) == "an item was doubled");
+  CHECK(violation_after([](audit& books) { books.found.dropped.add(); }) ==
+        "1 errands were dropped, but 0 were reported");
   CHECK(violation_after([](audit& books) { test::thrown_by<planted>([&] { books.crash(); }); }) ==
         "a failure was neither thrown nor reported");
 }

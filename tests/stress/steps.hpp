@@ -9,6 +9,7 @@
 
 #include "audit.hpp"
 #include "dice.hpp"
+#include "workloads.hpp"
 
 namespace weft::stress {
 
@@ -46,6 +47,9 @@ struct part : dice {
   int fuel;
   bool doomed = false;  ///< Whether it is sure to be cancelled, and so may wait for that.
 };
+
+/// `run_audited`, with what is left on the noticeboard taken down first.
+void run_audited(const runner& run, program& whole, const root& body);
 
 /// Draws a few steps and takes them.
 void perform(part self, fiber* f);
