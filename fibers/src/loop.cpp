@@ -83,7 +83,7 @@ void loop::suspend(runnable& self, const char* what) noexcept {
   self.waiting_since.store(now_.time_since_epoch().count(), relaxed);
   if (self.tells_first_pause) [[unlikely]] {
     self.tells_first_pause = false;
-    self.on_first_pause();
+    self.tell_first_pause();
   }
   if (runnable* const next = next_without_home(false); next != &self) {
     if (tracing()) [[unlikely]] {

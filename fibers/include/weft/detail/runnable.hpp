@@ -47,7 +47,7 @@ class runnable : public fiber, public sleeper, public queue_hook {
   /// Called instead of `run_fiber` if there is no stack for the task.
   virtual void fail_to_start(const std::exception_ptr& why) noexcept = 0;
   /// Called on the task's thread as it first pauses, if `tells_first_pause` is set.
-  virtual void on_first_pause() noexcept {}
+  virtual void tell_first_pause() noexcept {}
 
   carrier* stack = nullptr;  ///< Null until it starts.
   // For dumps, which other threads make.

@@ -162,7 +162,7 @@ class pausing_task_of : public task_of<T>, public runnable {
  private:
   void run_fiber() noexcept final { this->run_pausing(*this); }
   void fail_to_start(const std::exception_ptr& why) noexcept final { this->crash_unstarted(why); }
-  void on_first_pause() noexcept final { this->owner().on_first_pause(*this); }
+  void tell_first_pause() noexcept final { this->owner().on_first_pause(*this); }
 };
 
 template <class Fn, class... Args>
