@@ -18,6 +18,7 @@
 
 #include "os_thread.hpp"
 #include "process.hpp"
+#include "sanitizer.hpp"
 
 namespace weft::detail {
 namespace {
@@ -27,6 +28,12 @@ using tbb::global_control;
 /// oneTBB's process-wide settings. They are only ever raised, and a lower limit of the application's wins.
 class shared_limits {
  public:
+  // At exit oneTBB frees what its workers have read, after an ordering that ThreadSanitizer cannot see. A handle keeps
+  // it from shutting down.
+  shared_limits() {
+    if (thread_sanitized()) kept_alive_ = tbb::task_scheduler_handle(tbb::attach{});
+  }
+
   /// Returns how many workers an arena can count on, which is at least one.
   std::size_t allow(std::size_t workers) {
     const std::lock_guard hold(lock_);
@@ -43,6 +50,7 @@ class shared_limits {
 
  private:
   global_control stack_{global_control::thread_stack_size, thread_stack_size};
+  tbb::task_scheduler_handle kept_alive_;
   std::mutex lock_;
   std::unique_ptr<global_control> parallelism_;
   std::size_t asked_ = 0;

@@ -3,6 +3,7 @@ weft_add_tests(pool
     context_test.cpp
     join_test.cpp
     loop_test.cpp
+    onetbb_loop.cpp
     pools.cpp
     process_test.cpp
     reduce_test.cpp
@@ -10,6 +11,7 @@ weft_add_tests(pool
     threads_test.cpp
   USES TBB::tbb
   SEES pool)
+set_source_files_properties(onetbb_loop.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all SKIP_PRECOMPILE_HEADERS ON)
 
 # The host does not link weft, so the library first enters its process through dlopen.
 add_library(test_plugin MODULE plugin.cpp)

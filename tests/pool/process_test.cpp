@@ -233,7 +233,10 @@ const child_program forking("forking", [] {
   return work_of_every_kind(inherited) + (status != 0 ? 1 : 0);
 });
 
-TEST_CASE("work finishes on both sides of a fork()") { CHECK(quiet_output_of(forking) == "done;100000;done;done;"); }
+TEST_CASE("work finishes on both sides of a fork()") {
+  // By default ThreadSanitizer ends a child that starts a thread.
+  CHECK(quiet_output_of(forking, {"TSAN_OPTIONS=die_after_fork=0"}) == "done;100000;done;done;");
+}
 
 const child_program exiting_while_busy("exiting_while_busy", [] {
   static const runtime destroyed_at_exit({.threads = 4});

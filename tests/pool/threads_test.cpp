@@ -9,13 +9,13 @@
 #include <map>
 #include <tuple>
 
-#include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_group.h>
 
 #include <weft/bind_context.hpp>
 #include <weft/task_local.hpp>
 
 #include "cpu_count.hpp"
+#include "onetbb_loop.hpp"
 #include "pools.hpp"
 
 namespace weft::test {
@@ -74,7 +74,7 @@ BEHAVIOUR("sync tasks use all their runtime's threads, and no more") {
 }
 
 TEST_CASE("a scope takes ten million sync tasks") {
-  constexpr int count = 10'000'000;
+  constexpr int count = sanitized ? 100'000 : 10'000'000;
   std::vector<char> ran(count);
   const fixture setting(GENERATE(0, 2));
   setting.run([&](fiber& f) {
@@ -136,9 +136,7 @@ TEST_CASE("a cgroup quota that is absent, unlimited or garbled is none") {
 BEHAVIOUR("weft and oneTBB nest in each other, and a pausing task reaches oneTBB through compute") {
   std::atomic<int> calls = 0;
   const auto count = [&](int) { ++calls; };
-  const auto nest = [&] {
-    tbb::parallel_for(0, 10, [&](int) { parallel_for(0, 10, [&](int) { tbb::parallel_for(0, 10, count); }); });
-  };
+  const auto nest = [&] { onetbb_loop(10, [&](int) { parallel_for(0, 10, [&](int) { onetbb_loop(10, count); }); }); };
   rt.install(nest);
   run([&](fiber& f) {
     compute(f, nest);
@@ -172,7 +170,7 @@ BEHAVIOUR("bind_context carries values, the runtime and cancellation to another 
 }
 
 BEHAVIOUR("a deadline stops the bound bodies of a oneTBB loop") {
-  const auto endless = [] { tbb::parallel_for(0, 100, bind_context([](int) { compute_until_cancelled(); })); };
+  const auto endless = [] { onetbb_loop(100, bind_context([](int) { compute_until_cancelled(); })); };
   CHECK_THROWS_AS(rt.install([&] { timeout(2ms, endless); }), timed_out);
 }
 
@@ -187,8 +185,8 @@ BEHAVIOUR("a oneTBB body never sees another task's values") {
       };
     };
     owner.with(id, [&] {
-      tbb::parallel_for(0, 50, expect(id));
-      tbb::parallel_for(0, 50, bind_context(expect(-1)));
+      onetbb_loop(50, expect(id));
+      onetbb_loop(50, bind_context(expect(-1)));
     });
   };
   run([&](fiber& f) {
