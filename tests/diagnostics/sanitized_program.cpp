@@ -132,9 +132,11 @@ void pass_futures(const weft::runtime& rt) {
 
 void race(fiber& f) {
   int contested = 0;
+  cue spawned;  // a task that ended before `spawn` returned could be ordered by the locks that both take
   cue written;
   weft::with_scope(f, [&](weft::scope& s) {
-    s.spawn([&] { ++contested, written.give(); });
+    s.spawn([&] { spawned.await(), ++contested, written.give(); });
+    spawned.give();
     written.await();
     ++contested;
   });
