@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -37,6 +38,15 @@ constexpr bool is_declared(phase from, phase to) noexcept {
 
 void require(bool holds, const char* problem) {
   if (!holds) throw std::logic_error(std::string("weft: the ledger rejects ") + problem);
+}
+
+/// Returns whether `id` was there. It is nearly always at one end, which needs no search.
+bool take_out(std::set<child_id>& ids, child_id id) {
+  if (ids.empty()) return false;
+  const auto at = *ids.begin() == id ? ids.begin() : *ids.rbegin() == id ? std::prev(ids.end()) : ids.find(id);
+  if (at == ids.end()) return false;
+  ids.erase(at);
+  return true;
 }
 
 }  // namespace
@@ -81,7 +91,9 @@ class ledger::step {
     self.now = to;
     tally(self, std::plus{});
     if (!is_stopping(to)) self.stopped_for = motive::none;
-    if (to == phase::gone) state_.children.erase(child_id{id});
+    if (to != phase::gone) return;
+    book_.finger_.reset();
+    state_.children.erase(child_id{id});
   }
 
   void tally(const entry& self, auto adjust) {
@@ -92,8 +104,8 @@ class ledger::step {
   }
 
   child& listed(child_id id) {
-    const auto found = state_.children.find(id);
-    require(found != state_.children.end(), "an unknown child");
+    child* const found = book_.finger_.find(state_.children, id);
+    require(found != nullptr, "an unknown child");
     return *found;
   }
 
@@ -119,10 +131,9 @@ class ledger::step {
 
   /// The child whose live attempt `event` comes from, or null.
   [[nodiscard]] child* live_sender(const ledger_event& event) {
-    const auto found = state_.children.find(event.child);
-    const bool is_current =
-        found != state_.children.end() && is_live(found->second.now) && found->second.incarnation == event.incarnation;
-    return is_current ? &*found : nullptr;
+    child* const found = book_.finger_.find(state_.children, event.child);
+    return found != nullptr && is_live(found->second.now) && found->second.incarnation == event.incarnation ? found
+                                                                                                            : nullptr;
   }
 
   void on_ready(child& subject) {
@@ -141,7 +152,7 @@ class ledger::step {
 
   void on_end(child& subject, outcome how) {
     auto& [id, self] = subject;
-    const bool was_doomed = state_.doomed.erase(id) != 0;
+    const bool was_doomed = take_out(state_.doomed, id);
     const fault why = fault_of(self, how);
     const bool may_restart = self.restart != restart::temporary && !is_final(self);
     if (may_restart && why != fault::none) {
@@ -172,7 +183,7 @@ class ledger::step {
     if (answer == verdict::escalate) return close();
     if (answer == verdict::abandon) return retire(subject);
     if (is_grouped()) {
-      state_.line.insert(subject.first);
+      join_line(subject);
       sweep_from(rules_.strategy == strategy::one_for_all ? 0 : subject.first);
     }
     answer == verdict::now ? enqueue(subject) : move(subject, phase::delayed);
@@ -186,7 +197,7 @@ class ledger::step {
       if (self.now == phase::down) enqueue(*at);
       if (!is_live(self.now)) continue;
       state_.doomed.insert(state_.doomed.end(), id);
-      if (self.restart != restart::temporary && !is_final(self)) state_.line.insert(state_.line.end(), id);
+      if (self.restart != restart::temporary && !is_final(self)) join_line(*at);
     }
     state_.swept_from = std::min(state_.swept_from, first);
   }
@@ -198,10 +209,10 @@ class ledger::step {
   }
 
   void on_restart(child& subject) {
-    auto& [id, self] = subject;
+    const entry& self = subject.second;
     require(!is_closing() && self.restart != restart::temporary, "a restart that is not allowed");
     if (!is_live(self.now)) return enqueue(subject);
-    if (is_grouped()) state_.line.insert(id);
+    if (is_grouped()) join_line(subject);
     if (self.stopped_for != motive::late) ask(subject, motive::restart);
   }
 
@@ -222,6 +233,7 @@ class ledger::step {
     state_.line.clear();
     for (auto at = state_.children.begin(); at != state_.children.end();) {
       child& subject = *at++;
+      subject.second.in_line = false;
       if (!is_live(subject.second.now))
         retire(subject);
       else if (rules_.pooled)
@@ -237,12 +249,16 @@ class ledger::step {
   }
 
   void enqueue(child& subject) {
-    state_.line.insert(state_.line.end(), subject.first);
+    join_line(subject);
     if (subject.second.now != phase::queued) move(subject, phase::queued);
   }
 
+  void join_line(child& subject) {
+    if (!std::exchange(subject.second.in_line, true)) state_.line.insert(state_.line.end(), subject.first);
+  }
+
   void leave_line(child& subject) {
-    state_.line.erase(subject.first);
+    if (std::exchange(subject.second.in_line, false)) take_out(state_.line, subject.first);
     subject.second.leads = is_grouped();
   }
 
@@ -283,7 +299,7 @@ class ledger::step {
     return true;
   }
 
-  const ledger& book_;
+  ledger& book_;
   const ledger_rules& rules_;
   contents& state_;
   std::vector<phase_change>& changes_;

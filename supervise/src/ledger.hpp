@@ -23,6 +23,8 @@
 
 #include <weft/policy.hpp>
 
+#include "map_finger.hpp"
+
 namespace weft::detail {
 
 class ward;
@@ -110,7 +112,8 @@ class ledger {
     motive stopped_for = motive::none;
     weft::restart restart = weft::restart::permanent;
     bool awaits_ready = false;
-    bool leads = false;  ///< Whether those behind it in the line wait until it is ready.
+    bool leads = false;    ///< Whether those behind it in the line wait until it is ready.
+    bool in_line = false;  ///< Mirrors `line`, to spare a search.
     std::uint64_t incarnation = 0;
     ward* tag = nullptr;
   };
@@ -148,6 +151,7 @@ class ledger {
 
   ledger_rules rules_;
   contents state_;
+  map_finger<decltype(contents::children)> finger_;
 };
 
 }  // namespace weft::detail

@@ -9,6 +9,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include <boost/unordered/unordered_flat_map.hpp>
+
 #include <weft/supervisor.hpp>
 
 #include "keeper.hpp"
@@ -95,7 +97,7 @@ class supervisor_keeper final : public counted, public keeper {
   // Guards these and each listing's visible part. Only the keeper's task changes the lists, so it reads them freely.
   mutable std::mutex lock_;
   list_of<listing> in_order_;
-  std::unordered_map<std::string_view, ref<listing>> by_name_;
+  boost::unordered_flat_map<std::string_view, ref<listing>, std::hash<std::string_view>> by_name_;
 };
 
 }  // namespace weft::detail

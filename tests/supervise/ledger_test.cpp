@@ -178,6 +178,7 @@ class referee {
       expect(is_live(self.now) == after_.alive.at(id), "the ledger is wrong about what is live");
       expect(self.now != phase::queued || state_.line.contains(id), "a queued child is not in line");
       expect(is_live(self.now) || !state_.doomed.contains(id), "a doomed child is not live");
+      expect(self.in_line == state_.line.contains(id), "a child is wrong about being in line");
       holding_slots += self.now == phase::queued ? 0 : 1;
     }
     expect(holding_slots <= rules_.slots, "more children hold a slot than there are slots");
