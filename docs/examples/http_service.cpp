@@ -201,9 +201,10 @@ int main(int argc, char** argv) {
     const auto config = weft::lend(chosen);
     const auto cache = weft::shared<answer_cache>::supervised(
         [] { return answer_cache(); }, [](const weft::failures&) { return weft::next::immediate(); });
-    const weft::supervisor tree({weft::child("listener", run_listener, config, cache, weft::unchecked(std::cref(tree)))
-                                     .policy(weft::backoff{.max_restarts = 3})
-                                     .grace(2 * client_patience + std::chrono::milliseconds(config->deadline_ms))});
+    weft::supervisor tree;  // Declared first, so that the listener can borrow it for the status page.
+    tree = weft::supervisor({weft::child("listener", run_listener, config, cache, weft::unchecked(std::cref(tree)))
+                                 .policy(weft::backoff{.max_restarts = 3})
+                                 .grace(2 * client_patience + std::chrono::milliseconds(config->deadline_ms))});
     tree.run(f);
   });
 }

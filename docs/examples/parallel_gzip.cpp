@@ -137,7 +137,7 @@ void compress_stream(weft::fiber& f, int level, std::uint64_t& bytes_done) {
 
 void show_progress(weft::fiber& f, const std::uint64_t& bytes_done) {
   const auto show = [&](char end) { std::fprintf(stderr, "%.1f MB%c", static_cast<double>(bytes_done) / 1e6, end); };
-  const auto last_line = weft::finally([&] { show('\n'); });
+  [[maybe_unused]] const auto last_line = weft::finally([&] { show('\n'); });
   for (;;) {
     show('\r');
     weft::sleep_for(f, 200ms);

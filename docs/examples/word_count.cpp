@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cinttypes>
 #include <cstdio>
 #include <cstring>
@@ -184,7 +185,7 @@ void print_commonest(weft::scratch<tally>& tallies) {
 }
 
 void print_progress(const workshop& shop) {
-  const double seconds = (weft::clock::now() - shop.opened) / 1.0s;
+  const double seconds = std::chrono::duration<double>(weft::clock::now() - shop.opened).count();
   const double megabytes = shop.bytes_counted.read([](std::uint64_t n) { return static_cast<double>(n) / 1e6; });
   std::fprintf(stderr, "%.1f MB in %.2f s, %.0f MB/s, %" PRIu64 " restarts\n", megabytes, seconds, megabytes / seconds,
                weft::metrics().restarts);
@@ -201,8 +202,9 @@ int main(int argc, char** argv) {
   return weft::run_main([&](weft::fiber& f) {
     const auto shop = std::make_shared<workshop>();
     std::vector<weft::child_spec> workers;
-    for (std::size_t i = 0; i < 2 * weft::concurrency(); ++i) {  // Two for each thread keep the pool supplied.
-      workers.push_back(weft::child("worker " + std::to_string(i), run_worker, std::shared_ptr<const workshop>(shop))
+    while (workers.size() < 2 * weft::concurrency()) {  // Two for each thread keep the pool supplied.
+      const std::string name = "worker " + std::to_string(workers.size() + 1);
+      workers.push_back(weft::child(name, run_worker, std::shared_ptr<const workshop>(shop))
                             .restart(weft::restart::transient)
                             .policy(restart_after_panic));
     }
