@@ -25,7 +25,8 @@ using namespace std::chrono_literals;
 using weft::fiber;
 
 /// Tells another thread that something has happened, without ordering anything for the sanitizer.
-class cue {
+/// It is kept apart, or polling it would push the accesses of its neighbours out of the sanitizer's records.
+class alignas(8) cue {
  public:
   void give() { given_.store(true, std::memory_order_relaxed); }
   void await() const {
