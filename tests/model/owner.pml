@@ -32,6 +32,26 @@ inline pop() {
   store(TOP(me), slot, POP_ORDER)
 }
 
+#ifdef WITHOUT_LOCKED_LEAVING
+#define may_leave drained(me)
+#else
+#define may_leave can_lock(me)
+#endif
+
+#ifdef WITHOUT_STAYING_FENCED
+#define must_stay false
+#else
+#define must_stay membarrier_refused[me]
+#endif
+
+/* Thieves use the flag and the bit only under the lock, so what it guards here is one step. */
+inline stop_fencing() {
+  if
+  :: d_step { may_leave && !must_stay -> memory[OWNER_FENCES(me)] = false; gate[me].fence_each_step = false }
+  :: true /* it has steps left, or did not get the lock */
+  fi
+}
+
 inline load_gate(wake_counts) {
   saw_request = gate[me].answer_thief;
   saw_wake = wake_counts && gate[me].wake_helper
@@ -39,9 +59,9 @@ inline load_gate(wake_counts) {
 
 inline attend(may_wake) {
   if
-  :: d_step { !gate[me].always_fence -> load_gate(may_wake) }
+  :: d_step { !gate[me].fence_each_step -> load_gate(may_wake) }
   :: d_step {
-      gate[me].always_fence ->
+      gate[me].fence_each_step ->
       if
       :: !memory[OWNER_FENCES(me)] -> store(OWNER_FENCES(me), true, RELEASE)
       :: else
@@ -51,6 +71,9 @@ inline attend(may_wake) {
     d_step { load_gate(may_wake) }
 #else
     d_step { drained(me) -> load_gate(may_wake) }
+#endif
+#if !defined(REFUSED) || defined(WITHOUT_STAYING_FENCED)
+    stop_fencing()
 #endif
   fi;
   if

@@ -1,7 +1,7 @@
 /* The stealing protocol: one thread from outside the pool and two helpers. See docs/stealing.md.
  *
  * An inline follows the C++ function of its name, one step for each access to shared memory. Time is left out: a
- * thief may lose patience, and a helper retire, at any moment.
+ * thief may lose patience, and a helper retire, at any moment, and an owner may stop fencing at any fenced step.
  *
  * Define a workload, and optionally
  *   REFUSED     membarrier is refused from the start,
@@ -22,12 +22,19 @@ typedef gate_word {
   bool wake_helper = true;
   bool answer_thief;
 #ifdef REFUSED
-  bool always_fence = true
+  bool fence_each_step = true
 #else
-  bool always_fence
+  bool fence_each_step
 #endif
 }
 gate_word gate[THREADS];
+
+/* Used only under the lock. */
+#ifdef REFUSED
+bool membarrier_refused[THREADS] = true;
+#else
+bool membarrier_refused[THREADS];
+#endif
 
 /* Request numbers never repeat and are only compared, so a copy of one is a bit: whether a thief still awaits it. */
 bool request[THREADS];
@@ -59,7 +66,7 @@ bool pushed_since_fence[THREADS];
 #define offers(t, lowest) (gate[t].bottom >= (lowest) && gate[t].bottom < memory[TOP(t)])
 #define can_lock(t) (drained(me) && !memory[LOCK(t)])
 #define needs_attention \
-  (gate[me].bottom > slot || gate[me].wake_helper || gate[me].answer_thief || gate[me].always_fence)
+  (gate[me].bottom > slot || gate[me].wake_helper || gate[me].answer_thief || gate[me].fence_each_step)
 #define here script[pc]
 #define subject operand(here)
 #define current (pc / ROW)
@@ -120,6 +127,10 @@ wait: /* outlast_thief. Its sleeps are timed, so it always looks again. */
   :: else ->
     if
     :: memory[DONE(subject)] -> goto wait
+#ifdef LEAPFROG /* elsewhere it multiplies the states, and the thief has nothing for the waiter */
+    :: d_step { drained(me) && !gate[task[subject].thief].answer_thief -> show_hunger(task[subject].thief) }
+      goto wait
+#endif
     :: d_step {
         can_lock(task[subject].thief) && offers(task[subject].thief, task[subject].base) ->
         lock_victim(task[subject].thief)

@@ -11,6 +11,10 @@ inline unlock_victim() {
   victim = 0
 }
 
+inline show_hunger(whose) {
+  gate[whose].answer_thief = true
+}
+
 /* The number is never awaited again, so every copy of it turns stale. */
 inline end_request() {
   request[victim] = false;
@@ -30,18 +34,19 @@ inline end_request() {
 
 /* Jumps to `withdraw` if there is neither an answer nor a fence. */
 inline synchronise_with_owner() {
+  gate[victim].fence_each_step = true;
   d_step { request[victim] = true; memory[ANSWER(victim)] = false }
   gate[victim].answer_thief = true;
   if
   :: d_step { memory[ANSWER(victim)] -> end_request() }
 #if defined(REFUSED) || defined(REVOKED)
-  :: d_step { gate[victim].always_fence = true; end_request() }
+  :: d_step { membarrier_refused[victim] = true; end_request() }
     goto withdraw
 #elif defined(WITHOUT_THIEF_FENCE)
   :: d_step { end_request() }
 #else
   :: membarrier();
-    d_step { end_request() }
+    d_step { memory[OWNER_FENCES(victim)] = true; end_request() } /* the unlock publishes it */
 #endif
   fi
 }
@@ -68,9 +73,8 @@ inline take() {
 /* From where the victim's lock is held and it offers a fork. Sets `loot` if the steal succeeds. */
 inline steal() {
   if
-  :: d_step { memory[OWNER_FENCES(victim)] -> gate[victim].bottom++ }
-  :: gate[victim].bottom++; /* `owner_fences_` was loaded earlier, and may have been false then */
-    synchronise_with_owner()
+  :: memory[OWNER_FENCES(victim)] -> gate[victim].bottom++
+  :: else -> gate[victim].bottom++; synchronise_with_owner()
   fi;
   if
   :: d_step {
