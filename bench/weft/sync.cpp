@@ -17,7 +17,8 @@ struct weft_forks : no_forks {
   [[gnu::always_inline]] static auto join(auto a, auto b) { return weft::join(a, b); }
 };
 
-constexpr auto loop = [](std::int64_t count, auto body) { weft::parallel_for(0, count, body); };
+// The body is a temporary, as a lambda written in the call would be. The peers' loops get a copy too.
+constexpr auto loop = [](std::int64_t count, auto body) { weft::parallel_for(0, count, std::move(body)); };
 
 constexpr auto spawn_each = [](std::int64_t count, auto body) {
   weft::with_scope([&](weft::sync_scope& s) {

@@ -152,6 +152,14 @@ TEST_CASE("costly items that follow cheap ones are shared") {
   });
 }
 
+TEST_CASE("a body with state of its own is not copied") {
+  on_pool_of(0, [] {
+    int last = 0;
+    parallel_for(0, 10'000, [&last, calls = 0](int) mutable { last = ++calls; });
+    CHECK(last == 10'000);
+  });
+}
+
 TEST_CASE("a failure stops the items to its right while those to its left still run") {
   for (unsigned seed = 0; seed != 20; ++seed) {
     on_pool_of(8, [&] {
@@ -223,6 +231,25 @@ TEST_CASE("parallel_for_each reads views and streams") {
     std::istringstream text("1 2 3 4");
     CHECK(sum_of(std::views::istream<int>(text)) == 10);
     CHECK(sum_of(std::views::iota(0, 100) | std::views::filter([](int i) { return i % 2 == 1; })) == 2500);
+  });
+}
+
+TEST_CASE("a range that can be read only once is left as it was, unless it gives its items away") {
+  on_each_pool([] {
+    std::vector<std::vector<std::string>> rows{{"a", "bb"}, {"ccc"}};
+    const auto before = rows;
+    auto words = rows | std::views::transform([](auto& row) { return std::span(row); }) | std::views::join;
+    static_assert(!std::ranges::forward_range<decltype(words)>);
+    std::vector<std::size_t> sizes;
+    parallel_transform(words, std::back_inserter(sizes), [](const std::string& word) { return word.size(); });
+    CHECK(sizes == std::vector<std::size_t>{1, 2, 3});
+    CHECK(parallel_reduce(words, std::string()) == "abbccc");
+    CHECK(rows == before);
+
+    std::atomic<int> total = 0;
+    const auto box = [](const std::string& word) { return std::make_unique<int>(static_cast<int>(word.size())); };
+    parallel_for_each(words | std::views::transform(box), [&](std::unique_ptr<int>& size) { total += *size; });
+    CHECK(total == 6);
   });
 }
 

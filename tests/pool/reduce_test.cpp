@@ -9,7 +9,9 @@
 #include <list>
 #include <memory>
 #include <numeric>
+#include <ranges>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "pools.hpp"
@@ -124,6 +126,46 @@ TEST_CASE("a cancelled reduction of costly items starts no more of them") {
   check_prompt_cancellation<double>();
 }
 
+/// How many items `loop(count, item)` starts after one of them has cancelled it, when all were as cheap as can be.
+template <class Loop>
+int items_after_cancellation(Loop loop) {
+  int most = 0;
+  on_pool_of(0, [&] {
+    for (int moment = 500'000; moment < 502'000; moment += 171) {
+      int late = 0;
+      CHECK(ends_cancelled([&](std::stop_source& stop) {
+        loop(1'000'000, [&](int i) {
+          if (i == moment) stop.request_stop();
+          if (i > moment) ++late;
+          return 1L;
+        });
+      }));
+      most = std::max(most, late);
+    }
+  });
+  return most;
+}
+
+TEST_CASE("however cheap the items have been, fewer than 32 start after a cancellation") {
+  CHECK(items_after_cancellation([](int count, auto item) { parallel_for(0, count, item); }) < 32);
+  CHECK(items_after_cancellation([](int count, auto item) { std::ignore = parallel_reduce(0, count, 0L, item); }) < 32);
+  CHECK(items_after_cancellation([](int count, auto item) {
+          parallel_for(0, count / 400, [&](int row) { parallel_for(row * 400, (row + 1) * 400, item); });
+        }) < 32);
+  std::vector<long> out(1'000'000);
+  CHECK(items_after_cancellation([&](int count, auto item) {
+          parallel_inclusive_scan(std::views::iota(0, count) | std::views::transform(item), out.begin());
+        }) < 32);
+}
+
+TEST_CASE("a reduction starts each part from its identity only if the values do not convert") {
+  on_each_pool([] {
+    const std::string letters(5000, 'x');
+    CHECK(parallel_reduce(letters, std::string()) == letters);
+    CHECK(parallel_reduce(std::vector<const char*>(5000, "x"), std::string(">")) == ">" + letters);
+  });
+}
+
 TEST_CASE("a reduction throws its lowest failure") {
   for_seeds(20, [](dice& random) {
     const std::vector<bool> fails = random.marks(1 + random.size(17));
@@ -166,6 +208,38 @@ TEST_CASE("scans default to sums, and keep a wider result") {
     CHECK(wide[1] == std::int64_t{2} * most);
     parallel_exclusive_scan(std::array{most, most}, wide.data());
     CHECK(wide == std::array<std::int64_t, 2>{0, most});
+  });
+}
+
+TEST_CASE("a scan of items that may be moved from reads each one whole") {
+  on_each_pool([] {
+    std::vector<std::string> words{"a", "b", "c", "d", "e", "f"};
+    const auto moved =
+        words | std::views::transform([](std::string& word) -> std::string&& { return std::move(word); });
+    std::vector<std::string> out(words.size());
+    parallel_inclusive_scan(moved, out.begin(), [](std::string left, std::string&& right) {
+      return std::move(left) + std::exchange(right, {});
+    });
+    CHECK(out == std::vector<std::string>{"a", "ab", "abc", "abcd", "abcde", "abcdef"});
+  });
+}
+
+TEST_CASE("running sums of integers are right in place, and as far as the first item that fails") {
+  for_seeds(30, [](dice& random) {
+    const std::vector<bool> fails = random.marks(1 + random.size(17));
+    std::vector<long> expected(fails.size());
+    std::iota(expected.begin(), expected.end(), 1);
+    std::vector<long> out(fails.size(), 1);
+    parallel_exclusive_scan(out, out.begin(), 1L);
+    CHECK(out == expected);
+
+    std::ranges::fill(out, 1);
+    const auto read = [&](std::size_t i) { return fails[i] ? throw failure_at{i} : out[i]; };
+    const auto items = std::views::iota(std::size_t{0}, out.size()) | std::views::transform(read);
+    const std::size_t first = first_marked(fails);
+    CHECK(failing_index([&] { parallel_inclusive_scan(items, out.begin()); }) == first);
+    std::fill(expected.begin() + static_cast<std::ptrdiff_t>(first), expected.end(), 1);
+    CHECK(out == expected);
   });
 }
 

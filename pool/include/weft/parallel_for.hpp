@@ -9,7 +9,8 @@
 namespace weft {
 
 /// Calls `body(i)` for each integer of `[first, last)`, in parallel where threads are free. There is no grain size to
-/// choose. The index has the bounds' common type; reversed bounds are empty.
+/// choose. The index has the bounds' common type; reversed bounds are empty. A small temporary lambda that is not
+/// `mutable` may be copied.
 ///
 /// May be called anywhere. The body is sync code. If calls throw, the caller gets the lowest index's exception: lower
 /// indices finish, higher ones are cancelled, and all calls have ended first. It is a cancellation point, and never
@@ -20,8 +21,9 @@ void parallel_for(First first, Last last, Body&& body) {
   static_assert(std::invocable<Body&, index>,
                 "weft: the body of parallel_for takes one index and cannot pause. For pausing work use with_scope.");
   const detail::index_range indices(first, last, "parallel_for");
-  detail::for_blocks(indices.size(), [indices, &body](std::uint64_t begin, std::uint64_t end) {
-    if constexpr (std::invocable<Body&, index>) indices.for_each(begin, end, body);
+  const detail::held_body<Body, index> held(body);
+  detail::for_blocks(indices.size(), [indices, held](std::uint64_t begin, std::uint64_t end) {
+    if constexpr (std::invocable<Body&, index>) indices.for_each(begin, end, held);
     return true;
   });
 }

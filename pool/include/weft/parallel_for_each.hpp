@@ -19,8 +19,15 @@ template <class Fn, class Items>
 [[gnu::always_inline]] inline decltype(auto) call_on_item(Fn& fn, const Items& items, std::uint64_t index) {
   using item = decltype(items(index));
   if constexpr (std::is_lvalue_reference_v<item>) {
-    static_assert(std::invocable<Fn&, item>, "weft: the callable must take one item of the range, and cannot pause.");
-    return std::invoke(fn, items(index));
+    if constexpr (std::invocable<Fn&, item>) {
+      return std::invoke(fn, items(index));
+    } else {
+      constexpr bool would_change = std::invocable<Fn&, std::remove_cvref_t<item>&>;
+      static_assert(would_change, "weft: the callable must take one item of the range, and cannot pause.");
+      static_assert(!would_change,
+                    "weft: these items cannot be changed: they are const, or copies from a range that can be read only "
+                    "once. Take them as const, or loop over the containers that hold them.");
+    }
   } else {
     // The result is copied, because it may refer to the item.
     auto&& made = items(index);
@@ -32,7 +39,8 @@ template <class Fn, class Items>
 }  // namespace detail
 
 /// Calls `body(item)` for each item of `range`, in parallel where threads are free. Any range will do: one without
-/// random access is walked first, and the items of a `std::vector<bool>` arrive as `bool&`.
+/// random access is walked first, and the items of a `std::vector<bool>` arrive as `bool&`. A range that can be read
+/// only once is copied, and unless it yields values or rvalues the copies are const.
 ///
 /// May be called anywhere, and ends as `parallel_for` does.
 template <std::ranges::input_range Range, class Body>

@@ -15,22 +15,6 @@
 namespace weft {
 namespace detail {
 
-/// As `fold_singly`, with cancellation points only between blocks, so that it can be vectorised.
-template <class T, class Items, class Op>
-WEFT_VECTORISED T fold_blocks(T start, Items items, Op& op, pacer& pace, std::uint64_t begin, std::uint64_t end) {
-  const region& where = *this_thread.current;
-  T total = std::move(start);
-  const auto take = [&]<class Item>(Item&& item) { fold_in(total, op, std::forward<Item>(item)); };
-  while (begin != end) {
-    if (where.is_cancelled(relaxed)) throw_cancelled();
-    const std::uint64_t count = std::min({pace.stride(), end - begin, std::uint64_t{512}});
-    items.for_each(begin, begin + count, take);
-    begin += count;
-    pace.ran(count);
-  }
-  return total;
-}
-
 /// The values of `map` over an `index_range`.
 template <class Indices, class Map>
 struct mapped_indices {
@@ -45,18 +29,6 @@ struct mapped_indices {
     indices.for_each(begin, end, [&](auto index) { use(map(std::move(index))); });
   }
 };
-
-/// Folds `mapped_indices` into `start`, with a result that does not depend on the clock.
-template <class T, class Items, class Op>
-T fold(T start, const Items& items, Op& op, pacer& pace, std::uint64_t begin, std::uint64_t end) {
-  // Such a type holds no floating-point number, so it does not matter where the blocks fall.
-  if constexpr (std::has_unique_object_representations_v<T>) {
-    pace.ran(1);
-    return fold_blocks(std::move(start), items, op, pace, begin, end);
-  } else {
-    return fold_singly(std::move(start), items, op, begin, end);
-  }
-}
 
 /// Reduces a range by halving it down to leaves, which are folded from the left. The tree depends only on the count.
 template <class T, class Items, class Op>
@@ -80,13 +52,13 @@ class reducer {
  private:
   using item = std::invoke_result_t<const Items&, std::uint64_t>;
 
-  /// No grouping of a sum of integers can be told from another, so its leaves may follow the clock.
-  static constexpr bool any_grouping =
-      std::integral<T> && std::integral<item> && (std::same_as<Op, std::plus<>> || std::same_as<Op, std::plus<T>>);
+  static constexpr bool any_grouping = integer_sum<T, item, Op>;
   static constexpr std::uint64_t longest_leaf = 4096;
 
   T fold_leaf(strand& here, std::uint64_t begin, std::uint64_t end) const {
-    if constexpr (std::convertible_to<item, T>) {
+    if constexpr (any_grouping) {
+      return fold(T{}, items_, op_, here, begin, end);
+    } else if constexpr (std::convertible_to<item, T>) {
       return fold(static_cast<T>(items_(begin)), items_, op_, here, begin + 1, end);
     } else {
       return fold(identity_, items_, op_, here, begin, end);
@@ -104,6 +76,9 @@ class reducer {
 /// Returns `identity`, `map(first)`, ..., `map(last - 1)` combined in that order by `op`, which must be associative but
 /// need not be commutative. The grouping depends only on the number of items, so a floating-point result has the same
 /// bits in every run, at any thread count. The result has the type of `identity`, which must not narrow the values.
+///
+/// If the values convert implicitly to that type, `identity` is used once, and may be any starting value. If not, as
+/// when characters are added to a string, each part starts from a copy of it, so it must leave a total unchanged.
 ///
 /// May be called anywhere, and ends as `parallel_for` does.
 template <detail::index First, detail::index Last, class T, class Map, class Op = std::plus<>>

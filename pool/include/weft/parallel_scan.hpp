@@ -11,22 +11,62 @@
 #include <utility>
 #include <vector>
 
+#include <weft/detail/blocks.hpp>
 #include <weft/detail/fold.hpp>
 #include <weft/detail/indexed.hpp>
-#include <weft/detail/split.hpp>
+#include <weft/detail/strand.hpp>
 
 namespace weft {
 namespace detail {
 
 enum class scan_kind : std::uint8_t { inclusive, exclusive };
 
-/// Scans in blocks whose size depends only on the count: it totals each block, adds the totals up into what each
-/// block starts from, and then scans the blocks.
+/// Items for a reading that will not be the last. One that the range offers to be moved from is copied.
+template <class Items>
+struct preserved_items {
+  Items items;
+
+  decltype(auto) operator()(std::uint64_t index) const {
+    using item = decltype(items(index));
+    if constexpr (std::is_rvalue_reference_v<item>) {
+      const auto& original = items(index);
+      return std::remove_cvref_t<item>(original);
+    } else {
+      return items(index);
+    }
+  }
+
+  template <class Use>
+  void for_each(std::uint64_t begin, std::uint64_t end, Use use) const {
+    for (; begin != end; ++begin) use((*this)(begin));
+  }
+};
+
+/// Calls `work(pace, part, leads)` for each part of `[first, last)`, in parallel. `pace` is for timing the items within
+/// parts. `leads` holds for the parts that the caller runs in order from `first`, before it meets a stolen one.
+template <class Work>
+void for_parts(std::uint64_t first, std::uint64_t last, Work work) {
+  struct halver {
+    Work work;
+    const strand* leader;
+
+    void operator()(strand& here, std::uint64_t begin, std::uint64_t end) const {
+      if (end - begin == 1) return here.whole().attempt(begin, [&] { work(here, begin, &here == leader); });
+      fork_halves(*this, here, begin, end);
+    }
+  };
+  split_loop whole(last);
+  strand start(whole);
+  if (first != last) halver{work, &start}(start, first, last);
+}
+
+/// Scans in parts whose size depends only on the count: it totals each part, adds the totals up into what each part
+/// starts from, and then scans the parts.
 template <scan_kind Kind, class T, class Items, class Op>
 class scanner {
  public:
   scanner(Items items, std::uint64_t count, std::optional<T> initial, Op& op)
-      : items_(items), count_(count), op_(op), carries_((count / block_) + (count % block_ != 0 ? 1 : 0)) {
+      : items_(items), count_(count), op_(op), carries_((count / part_size_) + (count % part_size_ != 0 ? 1 : 0)) {
     if (count != 0) carries_.front() = std::move(initial);
   }
 
@@ -34,7 +74,7 @@ class scanner {
   void run(Store store) {
     const fork_section section;
     if (count_ == 0) return;
-    // After a failure the later passes go as far as they can: the serial program would write the blocks before it, and
+    // After a failure the later passes go as far as they can: the serial program would write the parts before it, and
     // whatever fails there comes first.
     std::exception_ptr failure;
     const auto attempt = [&](function_ref<void()> pass) {
@@ -46,22 +86,34 @@ class scanner {
         report_unreached(std::exchange(failure, std::current_exception()));
       }
     };
-    std::uint64_t ready = 1;
-    attempt([&] { total_blocks(); });
+    std::uint64_t begun = 0;
+    attempt([&] { total_parts(begun, store); });
+    // A part that failed in the first pass has handed nothing on.
+    std::uint64_t ready = begun == 0 || carries_[begun].has_value() ? begun + 1 : begun;
     attempt([&] { add_up_totals(ready); });
-    attempt([&] { for_items(ready, [&](std::uint64_t block) { scan_block(block, store); }); });
+    attempt([&] {
+      for_parts(begun, ready, [&](pacer& pace, std::uint64_t part, bool) { scan_part(pace, part, store, false); });
+    });
     if (failure != nullptr) std::rethrow_exception(failure);
   }
 
  private:
-  void total_blocks() {
-    for_items(carries_.size() - 1, [&](std::uint64_t block) {
-      const std::uint64_t begin = block * block_;
-      carries_[block + 1].emplace(fold_singly(static_cast<T>(items_(begin)), items_, op_, begin + 1, begin + block_));
+  static constexpr bool any_grouping = integer_sum<T, std::invoke_result_t<const Items&, std::uint64_t>, Op>;
+  /// A part of this many cheap items outweighs its fork.
+  static constexpr std::uint64_t ample_part = any_grouping ? 4096 : 1024;
+
+  /// Where the grouping is free, a part whose start is already known is scanned at once, and counted in `begun`.
+  template <class Store>
+  void total_parts(std::uint64_t& begun, const Store& store) {
+    const preserved_items<Items> items{items_};
+    for_parts(0, carries_.size() - 1, [&](pacer& pace, std::uint64_t part, bool leads) {
+      if (any_grouping && leads) return scan_part(pace, begun++, store, true);
+      const std::uint64_t begin = part * part_size_;
+      carries_[part + 1].emplace(fold(static_cast<T>(items(begin)), items, op_, pace, begin + 1, begin + part_size_));
     });
   }
 
-  /// Counts in `ready` the blocks that know what they start from.
+  /// Counts in `ready` the parts that know what they start from.
   void add_up_totals(std::uint64_t& ready) {
     for (; ready != carries_.size() && carries_[ready].has_value(); ++ready) {
       check_cancel();
@@ -72,26 +124,33 @@ class scanner {
     }
   }
 
-  /// Never inlined, for the same reason as `fold_singly`.
+  /// If it `hands_on`, the next part starts from its last total. Never inlined, for the same reason as `fold_singly`.
   template <class Store>
-  [[gnu::noinline]] void scan_block(std::uint64_t block, Store store) {
-    const region& where = *this_thread.current;
+  [[gnu::noinline]] void scan_part(pacer& pace, std::uint64_t part, Store store, bool hands_on) {
     const Items items = items_;
-    std::uint64_t at = block * block_;
-    const std::uint64_t end = std::min(at + block_, count_);
+    std::uint64_t at = part * part_size_;
+    const std::uint64_t end = std::min(at + part_size_, count_);
     // An exclusive scan has no use for the very last item, and adding it might overflow.
     const std::uint64_t stop = Kind == scan_kind::exclusive ? end - 1 : end;
-    std::optional<T>& carry = carries_[block];
+    std::optional<T>& carry = carries_[part];
     T total = carry.has_value() ? std::move(*carry) : static_cast<T>(items(at));
     if (!carry.has_value()) store(at++, std::as_const(total));
-    for (; at != stop; ++at) {
-      if (where.is_cancelled(relaxed)) [[unlikely]]
-        throw_cancelled();
-      step(total, items, at, store);
+    if constexpr (exact<T>) {
+      run_paced(pace, at, stop, [&](std::uint64_t from, std::uint64_t to) {
+        for (; from != to; ++from) step(total, items, from, store);
+      });
+    } else {
+      for (const region& where = *this_thread.current; at != stop; ++at) {
+        if (where.is_cancelled(relaxed)) [[unlikely]]
+          throw_cancelled();
+        step(total, items, at, store);
+      }
     }
-    if (stop == end) return;
-    if (end == count_) return store(at, std::move(total));
-    step(total, items, at, store);
+    if (stop != end) {
+      if (end == count_) return store(stop, std::move(total));
+      step(total, items, stop, store);
+    }
+    if (hands_on) carries_[part + 1].emplace(std::move(total));
   }
 
   template <class Store>
@@ -110,12 +169,16 @@ class scanner {
   Items items_;
   std::uint64_t count_;
   Op& op_;
-  std::uint64_t block_ = std::max<std::uint64_t>(rough_root(count_), std::min<std::uint64_t>(count_ / 16, 1024));
+  std::uint64_t part_size_ =
+      std::max<std::uint64_t>(rough_root(count_), std::min<std::uint64_t>(count_ / 16, ample_part));
   std::vector<std::optional<T>> carries_;
 };
 
 template <scan_kind Kind, class T, class Range, class Out, class Op>
 Out scan(Range& in, Out out, std::optional<T> initial, Op& op) {
+  // Each part's total starts as its first item. An explicit constructor may mean something else, as a vector's does.
+  static_assert(std::convertible_to<std::ranges::range_reference_t<Range>, T>,
+                "weft: the items of a scan must convert implicitly to its totals. Convert them with views::transform.");
   static_assert(!fold_narrows<T, std::ranges::range_reference_t<Range>, Op>,
                 "weft: this scan would narrow its result. Give it an initial value of the wider type, such as 0.0.");
   return with_items(in, [&]<class Items>(Items items, std::uint64_t count) {
@@ -145,7 +208,8 @@ Out parallel_inclusive_scan(Range&& in, Out out, Op op = {}) {
   return detail::scan<detail::scan_kind::inclusive, detail::scan_total<Range, Op>>(in, std::move(out), {}, op);
 }
 
-/// The same, starting from `initial`. The totals have its type, which must not narrow the items.
+/// The same, starting from `initial`. The totals have its type, to which the items must convert implicitly and
+/// without narrowing.
 template <std::ranges::input_range Range, std::input_or_output_iterator Out, class Op, class T>
 Out parallel_inclusive_scan(Range&& in, Out out, Op op, T initial) {
   return detail::scan<detail::scan_kind::inclusive, T>(in, std::move(out), std::move(initial), op);

@@ -1,6 +1,6 @@
 #pragma once
 
-// What reductions and scans share: which result types are allowed, and the serial fold.
+// What reductions and scans share: which result types are allowed, and the serial folds.
 
 #include <bit>
 #include <concepts>
@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/detail/blocks.hpp>
 #include <weft/detail/context.hpp>
 
 namespace weft::detail {
@@ -59,6 +60,37 @@ template <class T, class Items, class Op>
   }
   for (; begin != end; ++begin) fold_in(total, op, checked(begin));
   return total;
+}
+
+/// Such a type holds no floating-point number, so a result does not depend on where the clock makes the blocks fall.
+template <class T>
+concept exact = std::has_unique_object_representations_v<T>;
+
+/// No grouping of a sum of integers can be told from another, so it may follow the clock and the thieves.
+template <class T, class Item, class Op>
+concept integer_sum = std::integral<T> && std::integral<std::remove_cvref_t<Item>> &&
+                      (std::same_as<Op, std::plus<>> || std::same_as<Op, std::plus<T>>);
+
+/// As `fold_singly`, with cancellation points only between blocks, so that it can be vectorised.
+template <exact T, class Items, class Op>
+WEFT_VECTORISED T fold_blocks(T start, Items items, Op& op, pacer& pace, std::uint64_t begin, std::uint64_t end) {
+  T total = std::move(start);
+  run_paced(pace, begin, end, [&](std::uint64_t from, std::uint64_t to) {
+    T running = std::move(total);  // no item can overlap a local, so it stays in a register
+    items.for_each(from, to, [&]<class Item>(Item&& item) { fold_in(running, op, std::forward<Item>(item)); });
+    total = std::move(running);
+  });
+  return total;
+}
+
+/// Folds the items of `[begin, end)` into `start`, with a result that does not depend on the clock.
+template <class T, class Items, class Op>
+T fold(T start, const Items& items, Op& op, pacer& pace, std::uint64_t begin, std::uint64_t end) {
+  if constexpr (exact<T>) {
+    return fold_blocks(std::move(start), items, op, pace, begin, end);
+  } else {
+    return fold_singly(std::move(start), items, op, begin, end);
+  }
 }
 
 }  // namespace weft::detail

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -38,35 +39,59 @@ struct listed_items {
   decltype(auto) operator()(std::uint64_t index) const { return *positions[index]; }
 };
 
+/// An item of a range that can be read only once. Unlike a bare `bool`, a vector does not pack it.
+template <class Value>
+struct kept_item {
+  Value value;
+};
+
+/// Such items, handed out as `Access&`.
+template <class Access>
+struct kept_items {
+  kept_item<std::remove_const_t<Access>>* first;
+
+  Access& operator()(std::uint64_t index) const { return first[index].value; }
+};
+
+/// Whether reading an item gives it away, rather than referring to something that the range's owner still has.
+template <class Range>
+concept gives_items_away = std::same_as<std::ranges::range_reference_t<Range>&&, std::ranges::range_value_t<Range>&&>;
+
+/// Returns what `note` makes of each iterator of `range`, and the iterator at its end.
+template <class Entry, class Range, class Note>
+[[nodiscard]] auto walk(Range& range, Note note) {
+  std::vector<Entry> entries;
+  if constexpr (std::ranges::sized_range<Range>) entries.reserve(std::ranges::size(range) + 1);
+  auto at = std::ranges::begin(range);
+  for (const auto end = std::ranges::end(range); at != end; ++at) {
+    check_cancel();
+    entries.push_back(note(at));
+  }
+  return std::pair(std::move(entries), std::move(at));
+}
+
 /// Returns `use(items, count)`. A range without random access is walked first: its iterators are listed, or if it can
-/// be read only once, its values.
+/// be read only once, its values. Values that had to be copied are const, since a change to them would be lost.
 template <std::ranges::input_range Range, class Use>
 decltype(auto) with_items(Range& range, Use&& use) {
   static_assert(!std::same_as<std::ranges::sentinel_t<Range>, std::unreachable_sentinel_t>,
                 "weft: a parallel algorithm needs a range that ends. Bound it with std::views::take.");
   using iterator = std::ranges::iterator_t<Range>;
+  using value = std::ranges::range_value_t<Range>;
   if constexpr (std::ranges::random_access_range<Range>) {
     return use(direct_items<iterator>{std::ranges::begin(range)},
                static_cast<std::uint64_t>(std::ranges::distance(range)));
+  } else if constexpr (std::ranges::forward_range<Range>) {
+    auto [positions, end] = walk<iterator>(range, std::identity{});
+    positions.push_back(std::move(end));
+    return use(listed_items<iterator>{positions.data()}, std::uint64_t{positions.size() - 1});
+  } else if constexpr (std::constructible_from<value, std::iter_reference_t<iterator>>) {
+    auto kept = walk<kept_item<value>>(range, [](iterator& at) { return kept_item<value>{value(*at)}; }).first;
+    using access = std::conditional_t<gives_items_away<Range>, value, const value>;
+    return use(kept_items<access>{kept.data()}, std::uint64_t{kept.size()});
   } else {
-    constexpr bool multipass = std::ranges::forward_range<Range>;
-    std::vector<std::conditional_t<multipass, iterator, std::iter_value_t<iterator>>> listed;
-    if constexpr (std::ranges::sized_range<Range>) listed.reserve(std::ranges::size(range) + 1);
-    auto at = std::ranges::begin(range);
-    for (const auto end = std::ranges::end(range); at != end; ++at) {
-      check_cancel();
-      if constexpr (multipass) {
-        listed.push_back(at);
-      } else {
-        listed.push_back(std::ranges::iter_move(at));
-      }
-    }
-    if constexpr (multipass) {
-      listed.push_back(at);
-      return use(listed_items<iterator>{listed.data()}, std::uint64_t{listed.size() - 1});
-    } else {
-      return use(direct_items<decltype(listed.begin())>{listed.begin()}, std::uint64_t{listed.size()});
-    }
+    static_assert(std::ranges::forward_range<Range>,
+                  "weft: this range can be read only once, and its items cannot be copied. Move them into a vector.");
   }
 }
 

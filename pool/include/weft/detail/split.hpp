@@ -8,17 +8,12 @@
 #include <algorithm>
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <type_traits>
 #include <utility>
 
+#include <weft/detail/blocks.hpp>
 #include <weft/detail/strand.hpp>
-
-// At -O2 g++ vectorises only loops that need no remainder and no test for overlap, which leaves out nearly all.
-#if defined(__GNUC__) && !defined(__clang__)
-#define WEFT_VECTORISED [[gnu::noinline, gnu::optimize("vect-cost-model=dynamic")]]
-#else
-#define WEFT_VECTORISED [[gnu::noinline]]
-#endif
 
 namespace weft::detail {
 
@@ -41,12 +36,7 @@ WEFT_VECTORISED std::uint64_t run_blocks(const Items& shared_items, const region
                                          std::uint64_t begin, std::uint64_t end) {
   const Items items = shared_items;  // no store of the body's can change a copy
   const interruptions watch(where);
-  do {
-    const std::uint64_t next = begin + std::min(block, end - begin);
-    if (!items(begin, next)) return end;
-    begin = next;
-  } while (begin != end && !watch.has_one());
-  return begin;
+  return in_blocks<length_for_stores>(block, begin, end, items, [&watch] { return watch.has_one(); });
 }
 
 /// How a loop's items are handed to its body.
@@ -117,17 +107,15 @@ class splitter {
     fork_join<decltype(timed), decltype(rest)>(timed, rest);
   }
 
-  /// Enough for a vectorised body to reach its speed, but never so much of the loop that one thread could end up
-  /// with most of its cost.
+  /// Never so much of the loop that one thread could end up with most of its cost.
   [[nodiscard]] std::uint64_t block_for(const strand& here) const noexcept {
     const std::uint64_t share = here.whole().share();
     if constexpr (Portion == portion::chunk) return std::min(share, std::clamp<std::uint64_t>(share / 32, 2048, 16384));
-    if (here.stride() < 32) return 1;
-    // Only a vectorised body takes less than a cycle for each item, and such a body has no costly items.
-    return std::min(share, here.pace() >= 1 << 15 ? 1024 : std::max<std::uint64_t>(here.pace() / 256, 32));
+    return here.stride() < full_block ? 1 : std::min(share, full_block);
   }
 
-  const Items& items_;
+  // Thieves read these for each piece, so they share no line with what the caller writes on its stack.
+  alignas(cache_line) Items items_;
   std::uint64_t count_;
 };
 
@@ -139,7 +127,7 @@ void for_blocks(std::uint64_t count, const Items& items) {
   // A loop inside a brisk item is as short as its predecessors were, until another thread's hunger says otherwise.
   if (const region* const where = this_thread.current;
       where == brisk_region && where != nullptr && count >= 4 && !interruptions(*where).has_one()) {
-    done = run_blocks(items, *where, std::min<std::uint64_t>(count / 4, 64), 0, count);
+    done = run_blocks(items, *where, std::min(count / 4, full_block), 0, count);
     if (done == count) return;
     brisk_region = nullptr;
   }
@@ -155,6 +143,16 @@ void for_items(std::uint64_t count, Item item) {
     return true;
   });
 }
+
+/// A temporary that nothing can change, and whose copies nobody can tell from it: in practice, a small lambda.
+template <class Body, class Index>
+concept copied_freely = std::is_class_v<Body> && std::is_trivially_copy_constructible_v<Body> && sizeof(Body) <= 64 &&
+                        !std::is_copy_assignable_v<Body> && std::invocable<const Body&, Index>;
+
+/// How a loop holds its body. A copy's captures stay in registers; an original's are loaded again for each block.
+template <class Body, class Index>
+using held_body =
+    std::conditional_t<copied_freely<Body, Index>, Body, std::reference_wrapper<std::remove_reference_t<Body>>>;
 
 template <class T>
 concept index = std::integral<T> && !std::same_as<T, bool> && sizeof(T) <= sizeof(std::uint64_t);
@@ -177,11 +175,18 @@ class index_range {
     return static_cast<index_type>(static_cast<std::uint64_t>(first_) + offset);
   }
 
-  /// Calls `use` with the indices at the offsets `[begin, end)`.
+  /// Calls `use` with the indices at the offsets `[begin, end)`, which are at most a full block.
   template <class Use>
   [[gnu::always_inline]] void for_each(std::uint64_t begin, std::uint64_t end, Use&& use) const {
-    // Counting in the index's own type lets the compiler see that it does not wrap.
-    for (index_type i = (*this)[begin], stop = (*this)[end]; i < stop; ++i) static_cast<void>(use(index_type{i}));
+    const index_type start = (*this)[begin];
+    if constexpr (std::is_unsigned_v<index_type> && sizeof(index_type) < sizeof(std::uint64_t)) {
+      // Only such a comparison shows the compiler that a narrow unsigned index does not wrap.
+      for (index_type i = start, stop = (*this)[end]; i < stop; ++i) static_cast<void>(use(index_type{i}));
+    } else {
+      // This shows it how long a full block is.
+      for (index_type step = 0, count = static_cast<index_type>(end - begin); step != count; ++step)
+        static_cast<void>(use(static_cast<index_type>(start + step)));
+    }
   }
 
  private:
