@@ -37,6 +37,7 @@ template <std::size_t frame_size>
 [[gnu::noinline]] int recurse(int depth) {
   std::array<volatile char, frame_size> frame;  // NOLINT(cppcoreguidelines-pro-type-member-init): left untouched
   frame[0] = 1;
+  asm volatile("" : : "r"(frame.data()));  // or clang keeps only the byte that is used
   return depth == 0 ? 0 : recurse<frame_size>(depth - 1) + frame[0];
 }
 
