@@ -16,7 +16,8 @@ struct supervisor::state final : detail::counted {
   }
 
   /// Returns what the caller is to throw, which spares a frame of unwinding.
-  [[nodiscard]] std::exception_ptr run(fiber& f, bool until_done, std::source_location site) {
+  /// `handle` is a copy, since the caller's may be assigned to meanwhile.
+  [[nodiscard]] std::exception_ptr run(fiber& f, const supervisor& handle, bool until_done, std::source_location site) {
     detail::require_pausable(f, "supervise", site);
     std::unique_lock hold(lock);
     if (stage == progress::running)
@@ -25,7 +26,7 @@ struct supervisor::state final : detail::counted {
     if (stage == progress::ended) keeper = keeper->successor();
     stage = progress::running;
     hold.unlock();
-    std::exception_ptr ending = current()->run(f, until_done);
+    std::exception_ptr ending = current()->run(f, handle, until_done);
     hold.lock();
     stage = progress::ended;
     return ending;
@@ -48,11 +49,11 @@ supervisor& supervisor::operator=(const supervisor& other) noexcept = default;
 supervisor::~supervisor() = default;
 
 void supervisor::run(fiber& f, std::source_location site) const {
-  std::rethrow_exception(detail::ref<state>(state_)->run(f, false, site));
+  std::rethrow_exception(state_->run(f, supervisor(*this), false, site));
 }
 
 void supervisor::run_until_done(fiber& f, std::source_location site) const {
-  if (const std::exception_ptr ending = detail::ref<state>(state_)->run(f, true, site)) std::rethrow_exception(ending);
+  if (const std::exception_ptr ending = state_->run(f, supervisor(*this), true, site)) std::rethrow_exception(ending);
 }
 
 child_monitor supervisor::start_child(fiber& f, child_spec spec, std::source_location site) const {
@@ -77,6 +78,14 @@ std::vector<child_status> supervisor::snapshot() const { return state_->current(
 
 child_monitor supervisor::monitor(std::string_view name, std::source_location site) const {
   return state_->current()->monitor(name, site);
+}
+
+supervisor this_supervisor(std::source_location site) {
+  const detail::child_attempt* const attempt = detail::child_attempt::current();
+  if (attempt == nullptr || attempt->boss.is_pooled())
+    detail::refuse("this_supervisor", "this code is not part of a supervisor's child. Pass it the handle instead.",
+                   site);
+  return static_cast<const supervisor_keeper&>(attempt->boss).handle();
 }
 
 fate child_monitor::wait(fiber& f, std::source_location site) const {

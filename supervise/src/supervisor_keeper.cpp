@@ -70,7 +70,8 @@ ref<supervisor_keeper> supervisor_keeper::successor() const {
   return next;
 }
 
-std::exception_ptr supervisor_keeper::run(fiber& f, bool until_done) noexcept {
+std::exception_ptr supervisor_keeper::run(fiber& f, const supervisor& handle, bool until_done) noexcept {
+  handle_ = &handle;
   until_done_ = until_done;
   // A child that does nothing but supervise has no use for a grace of its own: its children have theirs.
   child_attempt* const host = child_attempt::current();

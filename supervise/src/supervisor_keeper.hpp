@@ -28,7 +28,10 @@ class supervisor_keeper final : public counted, public keeper {
   [[nodiscard]] ref<supervisor_keeper> successor() const;
 
   /// Keeps the children. Returns what the caller is to throw, or null if they are done.
-  [[nodiscard]] std::exception_ptr run(fiber& f, bool until_done) noexcept;
+  [[nodiscard]] std::exception_ptr run(fiber& f, const supervisor& handle, bool until_done) noexcept;
+
+  /// The one that `run` was given. Only for the children, which `run` outlasts.
+  [[nodiscard]] const supervisor& handle() const noexcept { return *handle_; }
 
   // From any thread.
 
@@ -86,6 +89,7 @@ class supervisor_keeper final : public counted, public keeper {
   void on_rest() override;
 
   const supervisor_options options_;
+  const supervisor* handle_ = nullptr;
   bool until_done_ = false;
   std::deque<clock::time_point> recent_restarts_;
   std::unordered_map<child_id, listing*> awaited_;  // those that a request waits to see started

@@ -116,9 +116,9 @@ BEHAVIOUR("a subtree passes a stop on at once, and is not unresponsive while its
 
 BEHAVIOUR("a child may start others before it is ready") {
   everywhere(*this, [](fiber& f) {
-    const auto manager = [](fiber& own, const supervisor& sup, const journal& notes) {
+    const auto manager = [](fiber& own, const journal& notes) {
       supervise_until_done(own, {child("migrate", [] {}).restart(restart::transient)});
-      sup.start_child(own, puppet("worker", notes).spec());
+      this_supervisor().start_child(own, puppet("worker", notes).spec());
       notes.add("ready");
       ready();
       pause_until_cancelled(own);
@@ -126,7 +126,7 @@ BEHAVIOUR("a child may start others before it is ready") {
     const journal log;
     const supervisor sup({}, {.strategy = strategy::rest_for_one});
     while_running(f, sup, [&] {
-      sup.start_child(f, child("manager", manager, sup, log).awaits_ready(unlimited));
+      sup.start_child(f, child("manager", manager, log).awaits_ready(unlimited));
       CHECK(log.take(f, 2) == "ready +worker");
     });
   });
@@ -152,6 +152,7 @@ BEHAVIOUR("outside a supervised task only cancellation is a stop") {
   run([](fiber& f) {
     ready();
     CHECK_FALSE(stop_requested());
+    CHECK_THROWS_AS(this_supervisor(), usage_error);
     CHECK(until_stop(f, [] {}));
     CHECK_THROWS_AS(timeout(f, 1ms, [&] { wait_for_stop(f); }), timed_out);
     CHECK_THROWS_AS(timeout(f, 1ms, [&] { until_stop(f, pause_until_cancelled); }), timed_out);

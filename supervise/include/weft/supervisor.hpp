@@ -165,6 +165,10 @@ class supervisor {
   detail::ref<state> state_;
 };
 
+/// The supervisor of the child that the running code is part of, from that child's scopes and forks too.
+/// Anywhere else, a work group's tasks included, it is a `usage_error`.
+[[nodiscard]] supervisor this_supervisor(std::source_location site = std::source_location::current());
+
 /// Starts `children` in order and restarts those that fail. It ends only by giving up, when it throws `escalated`, or
 /// by being cancelled; either way it has first stopped the children, in reverse order.
 [[noreturn]] inline void supervise(fiber& f, std::vector<child_spec> children, supervisor_options options = {},
