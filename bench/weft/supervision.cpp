@@ -204,7 +204,7 @@ void whereis(weft::fiber& f, state& timer) {
 /// Passes a token on, until it has made SIZE hops.
 class relay {
  public:
-  relay(weft::address<relay> next, channel finish) : next_(std::move(next)), finish_(std::move(finish)) {}
+  relay(const weft::address<relay>& next, const channel& finish) : next_(next), finish_(finish) {}
 
   void handle(weft::fiber& f, std::int64_t hops) {
     if (++hops < size()) {

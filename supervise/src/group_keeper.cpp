@@ -112,6 +112,7 @@ group_keeper::group_keeper(work_group_options options, std::source_location site
 
 void group_keeper::start() {
   // Taken here, so that it is in force before the owner can end.
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the task has taken the budget
   auto body = [this, budget = std::make_unique<run_state::allowance>(run_, options_.shutdown_timeout)](fiber& f) {
     serve(f, {.pooled = true, .slots = slots_}, [] {});
   };

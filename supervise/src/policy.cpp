@@ -24,10 +24,10 @@ double random_share() {
 
 }  // namespace
 
-escalated::escalated(std::string child, crashed last, const std::string& why)
+escalated::escalated(std::string child, const crashed& last, const std::string& why)
     : std::runtime_error("weft: gave up on \"" + child + "\" because " + why + ": " + last.message()),
       child_(std::move(child)),
-      last_(std::move(last)) {}
+      last_(last) {}
 
 void backoff::validate() const {
   std::ignore = initial.not_negative("backoff::initial");

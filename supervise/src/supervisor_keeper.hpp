@@ -83,7 +83,7 @@ class supervisor_keeper final : public counted, public keeper {
   void answer_starters(listing& child);
   [[nodiscard]] bool exceeds_intensity(clock::time_point now);
 
-  void on_change(ward& child, const phase_change& change) override;
+  void on_change(ward& subject, const phase_change& change) override;
   verdict judge(ward& child, next answer, clock::time_point now) override;
   void on_uncharged(ward& child, bool absorbed) override;
   void on_rest() override;

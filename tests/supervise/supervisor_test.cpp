@@ -206,7 +206,7 @@ BEHAVIOUR("children that fail at once neither spin nor retry in step") {
         };
         CHECK_THROWS_AS(timeout(f, 10s, [&] { supervise(f, children, {.on_event = note}); }), timed_out);
         CHECK(fifth_starts.size() == 50);
-        CHECK(metrics().restarts < 50 * 10);
+        CHECK(metrics().restarts < 500);
       },
       2);
 }

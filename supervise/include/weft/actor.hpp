@@ -174,7 +174,7 @@ template <class Actor>
 /// A stop takes effect between messages. A handler that has begun completes, unless it outlasts a `grace` that was
 /// set, or the `stop_timeout` after a `kill`. The constructor is stopped as any child is.
 template <class Actor, class... Args>
-child_spec actor(detail::located_name name, const address<Actor>& self, Args&&... args) {
+child_spec actor(detail::located_name&& name, const address<Actor>& self, Args&&... args) {
   return child_spec({.name = std::move(name.name),
                      .site = name.site,
                      .body = detail::make_body<detail::runs::repeatedly>(detail::actor_main<Actor>{}, self,

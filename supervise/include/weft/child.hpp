@@ -78,7 +78,7 @@ class [[nodiscard]] child_spec {
 /// lent to every attempt as `const T&`. A `lent<T>` arrives as `const T&`, and a string literal as a `std::string`.
 /// Pointers, smart pointers to non-const, `std::ref` and views are refused at compile time; see `unchecked`.
 template <class Fn, class... Args>
-child_spec child(detail::located_name name, Fn&& fn, Args&&... args) {
+child_spec child(detail::located_name&& name, Fn&& fn, Args&&... args) {
   return child_spec(
       {.name = std::move(name.name),
        .site = name.site,

@@ -34,7 +34,7 @@ class failure : public std::optional<crashed> {
 class escalated : public std::runtime_error {
  public:
   /// Records that `last`, a failure of `child`, was one too many. `why` completes "gave up because".
-  escalated(std::string child, crashed last, const std::string& why);
+  escalated(std::string child, const crashed& last, const std::string& why);
 
   /// The name of the child that was given up on.
   [[nodiscard]] const std::string& child() const noexcept { return child_; }

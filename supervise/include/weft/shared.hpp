@@ -19,7 +19,7 @@ namespace weft {
 /// Thrown by an access to a `shared` value that may be half changed, or has been invalidated.
 class poisoned : public std::runtime_error {
  public:
-  poisoned(const std::string& message, crashed last) : std::runtime_error(message), last_(std::move(last)) {}
+  poisoned(const std::string& message, const crashed& last) : std::runtime_error(message), last_(last) {}
 
   /// What poisoned the value, or kept it from being rebuilt.
   [[nodiscard]] const crashed& last_failure() const noexcept { return last_; }
