@@ -54,7 +54,6 @@ using answer_cache = std::unordered_map<std::uint32_t, std::uint32_t>;
 struct service {
   const settings& config;
   const weft::shared<answer_cache>& cache;
-  const weft::supervisor& tree;
   std::uint64_t queries = 0;
 };
 
@@ -88,9 +87,9 @@ std::uint32_t primes_below(weft::fiber& f, std::uint32_t limit, service& app) {
   return count;
 }
 
-std::string status_page(const weft::supervisor& tree) {
+std::string status_page() {
   std::string page;
-  for (const weft::child_status& child : tree.snapshot())
+  for (const weft::child_status& child : weft::this_supervisor().snapshot())
     page +=
         child.name + ": " + std::string(to_string(child.state)) + ", " + std::to_string(child.restarts) + " restarts\n";
   return page + std::to_string(weft::metrics().restarts) + " restarts in all, the cache's included";
@@ -102,7 +101,7 @@ response answer(weft::fiber& f, const request& asked, service& app) {
   constexpr std::string_view route = "/primes/";
   const std::string_view target(asked.target().data(), asked.target().size());
   if (asked.method() != http::verb::get) return reply(http::status::method_not_allowed, "only GET is served");
-  if (target == "/status") return reply(http::status::ok, status_page(app.tree));
+  if (target == "/status") return reply(http::status::ok, status_page());
   if (!target.starts_with(route)) return reply(http::status::not_found, "try /primes/1000 or /status");
   std::uint32_t limit = 0;
   const auto [end, error] = std::from_chars(target.begin() + route.size(), target.end(), limit);
@@ -165,9 +164,8 @@ void serve_client(weft::fiber& f, tcp::socket client, service& app) try {
 } catch (const weft::timed_out&) {              // Or is too slow
 }
 
-void run_listener(weft::fiber& f, const settings& config, const weft::shared<answer_cache>& cache,
-                  const weft::supervisor& tree) {
-  service app{config, cache, tree};
+void run_listener(weft::fiber& f, const settings& config, const weft::shared<answer_cache>& cache) {
+  service app{config, cache};
   weft::with_scope(f, {.limit = config.connections, .on_crash = weft::on_crash::report}, [&](weft::scope& s) {
     tcp::acceptor door(weft::asio::executor(f),
                        {boost::asio::ip::address_v4::loopback(), static_cast<std::uint16_t>(config.port)});
@@ -201,10 +199,8 @@ int main(int argc, char** argv) {
     const auto config = weft::lend(chosen);
     const auto cache = weft::shared<answer_cache>::supervised(
         [] { return answer_cache(); }, [](const weft::failures&) { return weft::next::immediate(); });
-    weft::supervisor tree;  // Declared first, so that the listener can borrow it for the status page.
-    tree = weft::supervisor({weft::child("listener", run_listener, config, cache, weft::unchecked(std::cref(tree)))
-                                 .policy(weft::backoff{.max_restarts = 3})
-                                 .grace(2 * client_patience + std::chrono::milliseconds(config->deadline_ms))});
-    tree.run(f);
+    weft::supervise(f, {weft::child("listener", run_listener, config, cache)
+                            .policy(weft::backoff{.max_restarts = 3})
+                            .grace(2 * client_patience + std::chrono::milliseconds(config->deadline_ms))});
   });
 }
