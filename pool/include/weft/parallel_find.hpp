@@ -39,7 +39,12 @@ template <class Matches>
   search state(count);
   const auto test_block = [matches, &state](std::uint64_t at, std::uint64_t end) {
     try {
-      while (at != end && !matches(at)) ++at;
+      // A search is not vectorised, so this is what pays for the look after each block.
+#pragma GCC unroll 4
+      for (; at != end; ++at) {
+        if (matches(at)) [[unlikely]]
+          break;
+      }
     } catch (...) {
       state.end_at(at, std::current_exception());
       return false;
