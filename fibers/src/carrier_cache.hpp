@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
+#include <span>
 #include <utility>
 
 #include "carrier.hpp"
@@ -10,7 +13,7 @@
 namespace weft::detail {
 
 /// A loop's idle carriers. Reusing one is a hundred times cheaper than a fresh stack, so they are kept for a moment;
-/// then the memory of a burst goes back to the system.
+/// then the memory of a burst goes back to the system. Most of a large burst's goes at once, unless bursts recur.
 class carrier_cache final : private timer {
  public:
   explicit carrier_cache(stack_pool& stacks) noexcept : stacks_(stacks) {}
@@ -25,8 +28,11 @@ class carrier_cache final : private timer {
     ++count_;
   }
 
+  /// A stack for a new carrier, when the cache is empty. Throws as `stack_pool::take` does.
+  [[nodiscard]] stack_memory take_stack();
+
   [[nodiscard]] carrier& pop() noexcept {
-    --count_;
+    unused_ = std::min(unused_, --count_);
     return *std::exchange(first_, first_->next_idle);
   }
 
@@ -37,15 +43,23 @@ class carrier_cache final : private timer {
   void clear() noexcept {
     unlink();
     trim_to(0);
+    give_back_reserve();
   }
 
  private:
   void fire() noexcept override;
+  void give_back_reserve() noexcept { stacks_.give_back(std::exchange(reserved_, {})); }
   void trim_to(std::size_t count) noexcept;
 
   stack_pool& stacks_;
   carrier* first_ = nullptr;
   std::size_t count_ = 0;
+  std::size_t alive_ = 0;  // idle or not
+  std::array<stack_memory, 64> reserve_;
+  std::span<stack_memory> reserved_;
+  std::size_t unused_ = 0;        // how many have stayed here since the period began
+  std::size_t freed_lately_ = 0;  // at once, since the loop was last quiet
+  std::size_t regretted_ = 0;     // freed at once and then made again
 };
 
 }  // namespace weft::detail

@@ -80,7 +80,7 @@ void make_inline(runnable& self, delegated_call& call) {
   } else {
     self.home->yield_if_due(self);
   }
-  run_on_thread_stack([&] { call.make_below(*this_thread.current); });
+  run_on_thread_stack(*this_thread.current->task, [&] { call.make_below(*this_thread.current); });
 }
 
 }  // namespace

@@ -20,10 +20,11 @@ using namespace std::chrono_literals;
 
 /// Timers and I/O are late by about this much when tasks keep the thread busy in short turns.
 constexpr clock::duration visit_interval = 50us;
-/// A visit home costs about four switches.
-constexpr int most_switches_per_visit = 128;
+constexpr std::int64_t ticks_between_visits = 50'000;
+/// Reading the clock costs about as much as a switch. Turns that suddenly get long delay a visit by this many.
+constexpr int most_switches_per_reading = 8;
 /// A task does this many operations in a row before the clock is read, and so before it can be made to yield.
-constexpr int operations_per_reading = 32;
+constexpr int operations_per_reading = 64;
 
 struct wait_timer final : timer {
   explicit wait_timer(runnable& waiting) noexcept : task(waiting) {}
@@ -36,6 +37,7 @@ struct wait_timer final : timer {
 }  // namespace
 
 [[gnu::tls_model("initial-exec")]] __thread loop* loop::current = nullptr;
+[[gnu::tls_model("initial-exec")]] __thread int operations_left = 0;
 
 loop::loop(loop_group& group, simulator* simulated) noexcept
     : group_(group), simulator_(simulated), idle_carriers_(group.stacks()) {}
@@ -56,13 +58,19 @@ void loop::read_mail() noexcept {
 void loop::begin_turn(runnable& task) noexcept {
   running_task_.store(&task, relaxed);
   turns_.store(turns_.load(relaxed) + 1, relaxed);
-  operations_left_ = simulator_ != nullptr ? 1 : operations_per_reading;
+  operations_left = simulator_ != nullptr ? 1 : operations_per_reading;
+}
+
+bool loop::may_stay_out() noexcept {
+  if (ticks() >= visit_by_ || group_.has_unstarted()) return false;
+  switches_left_ = switches_per_reading_ = std::min(2 * switches_per_reading_, most_switches_per_reading);
+  return true;
 }
 
 inline runnable* loop::next_without_home(bool has_carrier) noexcept {
   if (has_mail()) [[unlikely]]
     read_mail();
-  if (--switches_left_ <= 0 || ready_.empty()) return nullptr;
+  if (ready_.empty() || (--switches_left_ <= 0 && !may_stay_out())) return nullptr;
   if (ready_.front().stack == nullptr && !has_carrier && idle_carriers_.empty()) return nullptr;
   runnable& next = dequeue();
   begin_turn(next);
@@ -104,23 +112,28 @@ void loop::suspend_until(runnable& self, const char* what, clock::time_point dea
   alarm.due = deadline;
   timers_.add(alarm);
   first_timer_.store(timers_.earliest().time_since_epoch().count(), relaxed);
-  if (deadline <= now_) switches_left_ = 0;
+  if (deadline <= now_) go_home_next();
   suspend(self, what);
 }
 
 void loop::yield_if_due(runnable& self) noexcept {
-  operations_left_ = simulator_ != nullptr ? 1 : operations_per_reading;
-  const bool due = simulator_ != nullptr ? simulator_->should_preempt(self) : clock::now() - now_ > visit_interval;
-  if (!due) return;
-  switches_left_ = 0;
+  operations_left = simulator_ != nullptr ? 1 : operations_per_reading;
+  if (simulator_ != nullptr ? !simulator_->should_preempt(self) : ticks() < visit_by_) return;
+  go_home_next();
   yield(self);
 }
 
-void loop::run_at_home(function_ref<void()> errand) noexcept {
-  if (running_ == home_) return errand();
+void loop::run_at_home(const task_info& task, function_ref<void()> errand) noexcept {
+  const auto run = [&] {
+    const task_info* const outer = errand_of_.load(relaxed);
+    errand_of_.store(&task, relaxed);
+    errand();
+    errand_of_.store(outer, relaxed);
+  };
+  if (running_ == home_) return run();
   carrier& caller = *running_;
   const auto there_and_back = [&] {
-    errand();
+    run();
     switch_to(caller);
   };
   const function_ref<void()> trip = there_and_back;
@@ -162,7 +175,7 @@ std::uint32_t loop::random() noexcept {
 
 // Home's side.
 
-void loop::serve() {
+void loop::serve(hold_listener* on_hold) {
   carrier home;
   home_ = running_ = &home;
   exceptions_ = &exception_state::of_this_thread();
@@ -171,7 +184,7 @@ void loop::serve() {
   const scoped_value in_runtime(this_thread.current, &group_.env().outside);
   const scoped_value own_time(timekeeping, {&timers_, simulator_ != nullptr ? &simulator_->now() : nullptr});
   const overflow_watch overflows(group_.stacks());
-  stall_watch stalls(*this);
+  stall_watch stalls(*this, on_hold);
 
   while (!inbox_.is_closed()) {
     keep_house();
@@ -181,7 +194,8 @@ void loop::serve() {
     } else if (ready_.empty()) {
       idle(stalls);
     } else {
-      switches_left_ = switches_per_visit_;
+      switches_left_ = switches_per_reading_ = 1;
+      visit_by_ = ticks() + ticks_between_visits;
       run_from_home(dequeue());
     }
   }
@@ -194,13 +208,7 @@ void loop::serve() {
 void loop::quit() noexcept { inbox_.close(); }
 
 void loop::keep_house() noexcept {
-  const clock::time_point before = std::exchange(now_, clock::now());
-  // Long turns bring the thread home after each, and short ones only after many.
-  if (now_ - before > visit_interval) {
-    switches_per_visit_ = std::max(switches_per_visit_ / 8, 1);
-  } else if (switches_left_ <= 0 && now_ - before < visit_interval / 2) {
-    switches_per_visit_ = std::min(switches_per_visit_ * 2, most_switches_per_visit);
-  }
+  now_ = clock::now();
   if (has_mail()) read_mail();
   while (timer* const due = timers_.take_due(now_)) due->fire();
   first_timer_.store(timers_.earliest().time_since_epoch().count(), relaxed);
@@ -213,7 +221,7 @@ void loop::keep_house() noexcept {
 void loop::run_from_home(runnable& task) noexcept {
   if (task.stack == nullptr && idle_carriers_.empty()) {
     try {
-      idle_carriers_.push(carrier::create(*home_, group_.stacks().take(), carry_tasks, this));
+      idle_carriers_.push(carrier::create(*home_, idle_carriers_.take_stack(), carry_tasks, this));
     } catch (...) {
       if (task.roamed) residents_.fetch_sub(1, relaxed);
       task.fail_to_start(std::current_exception());
@@ -256,11 +264,11 @@ void loop::use_poller(function_ref<void(poller&)> use) noexcept {
   }
 }
 
-void run_on_thread_stack(function_ref<void()> errand) noexcept {
+void run_on_thread_stack(const task_info& task, function_ref<void()> errand) noexcept {
   const sync_code no_pausing;
   const exceptions_set_aside callers_exceptions;
   if (loop* const here = loop::of_this_thread()) {
-    here->run_at_home(errand);
+    here->run_at_home(task, errand);
   } else {
     errand();
   }

@@ -5,8 +5,8 @@
 // Invariants:
 //  - A started task never leaves its loop, and only the loop's thread touches the ready queue and the timers. Other
 //    threads reach it through the inbox. So a wake that overtakes the pause it ends is simply found afterwards.
-//  - Tasks hand the thread straight to each other. Its own context, called home, runs when nothing is ready and after
-//    every few switches, to fire timers, poll, and make and free stacks. It also runs sync tasks inline.
+//  - Tasks hand the thread straight to each other. Its own context, called home, runs when nothing is ready and every
+//    few dozen microseconds, to fire timers, poll, and make and free stacks. It also runs sync tasks inline.
 //  - The loop outlives every call of `schedule` and `nudge` from another thread.
 
 #include <cstddef>
@@ -25,6 +25,7 @@
 
 namespace weft::detail {
 
+class hold_listener;
 class loop_group;
 class simulator;
 class stall_watch;
@@ -40,7 +41,7 @@ class loop : public list_hook {
   [[nodiscard]] static loop* of_this_thread() noexcept { return current; }
 
   /// Makes the calling thread this loop, until `quit`.
-  void serve();
+  void serve(hold_listener* on_hold = nullptr);
 
   // From any thread.
 
@@ -73,14 +74,15 @@ class loop : public list_hook {
     enqueue(self);
     suspend(self, nullptr);
   }
-  /// Counts an operation that may not have to wait, and yields if a run of them has held the thread for long.
+  /// Counts an operation that may not have to wait, and now and then calls `yield_if_due`.
   void count_operation(runnable& self) noexcept {
-    if (--operations_left_ <= 0) [[unlikely]]
+    if (--operations_left <= 0) [[unlikely]]
       yield_if_due(self);
   }
+  /// Yields if the thread has not been home for long.
   void yield_if_due(runnable& self) noexcept;
-  /// Calls `errand`, which must not throw, on the thread's own stack.
-  void run_at_home(function_ref<void()> errand) noexcept;
+  /// Calls `errand`, which is work of `task` and must not throw, on the thread's own stack.
+  void run_at_home(const task_info& task, function_ref<void()> errand) noexcept;
   [[nodiscard]] poller& attach_poller(poller_factory make);
   [[nodiscard]] std::uint32_t random() noexcept;
   [[nodiscard]] stack_memory running_stack() const noexcept { return running_->stack(); }
@@ -96,6 +98,8 @@ class loop : public list_hook {
   }
   [[nodiscard]] runnable& dequeue() noexcept;
   void read_mail() noexcept;
+  [[nodiscard]] bool may_stay_out() noexcept;
+  void go_home_next() noexcept { visit_by_ = switches_left_ = 0; }
   [[nodiscard]] runnable* next_without_home(bool has_carrier) noexcept;
   void hand_over(runnable* next) noexcept;
   void switch_to(carrier& next) noexcept;
@@ -119,10 +123,10 @@ class loop : public list_hook {
   exception_state* exceptions_ = nullptr;
   const function_ref<void()>* errand_ = nullptr;
   poller* poller_ = nullptr;
-  int switches_left_ = 0;
-  int switches_per_visit_ = 1;
-  int operations_left_ = 0;
-  clock::time_point now_{};  // as of the last visit home
+  int switches_left_ = 0;  // until the clock is read
+  int switches_per_reading_ = 1;
+  std::int64_t visit_by_ = 0;  // in ticks
+  clock::time_point now_{};    // as of the last visit home
   clock::time_point polled_at_{};
   std::uint32_t random_state_ = 1;
 
@@ -130,6 +134,7 @@ class loop : public list_hook {
   atomic<std::size_t> ready_count_{0};
   atomic<std::uint64_t> turns_{0};
   atomic<runnable*> running_task_{nullptr};
+  atomic<const task_info*> errand_of_{nullptr};
   atomic<clock::rep> first_timer_{never.time_since_epoch().count()};
 
   // The group's, under its lock but for the atomics.
@@ -141,7 +146,7 @@ class loop : public list_hook {
   inbox inbox_;
 };
 
-/// Calls `errand`, which must not throw, as sync code on the calling thread's own stack.
-void run_on_thread_stack(function_ref<void()> errand) noexcept;
+/// Calls `errand`, which is work of `task` and must not throw, as sync code on the calling thread's own stack.
+void run_on_thread_stack(const task_info& task, function_ref<void()> errand) noexcept;
 
 }  // namespace weft::detail

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdint>
 #include <string_view>
+#include <tuple>
 
 #include <weft/detail/context.hpp>
 
@@ -85,7 +86,7 @@ overflow_watch::overflow_watch(stack_pool& stacks) noexcept : stacks_(stacks) {
   stack_t present{};
   if (sigaltstack(nullptr, &present) != 0 || (present.ss_flags & SS_DISABLE) == 0) return;
   try {
-    signal_stack_ = stacks.take();
+    std::ignore = stacks.take({&signal_stack_, 1});
   } catch (const std::exception&) {
     return;  // the loop's first task will meet the same error, and has someone to tell
   }

@@ -69,35 +69,47 @@ stack_pool::slab_map::iterator stack_pool::map_slab() {
       madvise(base, count * stride(), MADV_NOHUGEPAGE);
       node.key() = static_cast<std::byte*>(base);
       node.mapped().is_set_apart = set_apart(count);
-      spare_ += count;
+      unguarded_ += count;
       return slabs_.insert(std::move(node)).position;
     }
     if (count == 1) throw_no_stack("lower fiber_stack, or limit the scope");
   }
 }
 
-stack_memory stack_pool::take() {
+std::size_t stack_pool::take(std::span<stack_memory> stacks) {
   const std::lock_guard hold(lock_);
+  std::size_t taken = 0;
+  try {
+    for (; taken != stacks.size(); ++taken) stacks[taken] = take_one();
+  } catch (const std::exception&) {
+    if (taken == 0) throw;
+  }
+  return taken;
+}
+
+stack_memory stack_pool::take_one() {
   if (!warm_.empty()) {
     const stack_memory stack = warm_.back();
     warm_.pop_back();
     return stack;
   }
-  if (spare_ == 0) search_from_ = map_slab();
+  // Stacks that have their guards come first, because older kernels run out of guards.
+  if (returned_ == 0 && unguarded_ == 0) search_from_ = map_slab();
   for (;; ++search_from_) {
     if (search_from_ == slabs_.end()) search_from_ = slabs_.begin();
     auto& [base, each] = *search_from_;
-    if (each.free.empty() && each.guarded != each.count) {
-      std::byte* const guard = base + (each.guarded * stride());
-      install_guard(guard, each.is_set_apart);
-      ++each.guarded;
-      each.free.push_back(guard + guard_size);
-    }
     if (!each.free.empty()) {
       const stack_memory stack(each.free.back(), stack_size_);
       each.free.pop_back();
-      --spare_;
+      --returned_;
       return stack;
+    }
+    if (returned_ == 0 && each.guarded != each.count) {
+      std::byte* const guard = base + (each.guarded * stride());
+      install_guard(guard, each.is_set_apart);
+      ++each.guarded;
+      --unguarded_;
+      return {guard + guard_size, stack_size_};
     }
   }
 }
@@ -123,14 +135,15 @@ void stack_pool::release(slab_map::iterator owner, std::span<const stack_memory>
   // A system call for each stack would double the cost of a burst, so one stands for its neighbours.
   measure(stacks.front());
   for (const stack_memory stack : stacks) each.free.push_back(stack.data());
-  spare_ += stacks.size();
+  returned_ += stacks.size();
   if (each.free.size() != each.guarded) {
     madvise(stacks.front().data(), (stacks.size() * stride()) - guard_size, MADV_DONTNEED);
     return;
   }
   // Only unmapping frees the page tables, which are a third of a parked task's memory.
   unmap(base, each);
-  spare_ -= each.count;
+  returned_ -= each.guarded;
+  unguarded_ -= each.count - each.guarded;
   search_from_ = slabs_.erase(owner);
 }
 

@@ -22,8 +22,9 @@ class stack_pool {
   stack_pool& operator=(const stack_pool&) = delete;
   ~stack_pool();
 
-  /// Throws a `std::system_error` that says what ran out.
-  [[nodiscard]] stack_memory take();
+  /// Fills a prefix of `stacks`, with neighbours where it can, and returns its length.
+  /// If there is not even one, it throws a `std::system_error` that says what ran out.
+  [[nodiscard]] std::size_t take(std::span<stack_memory> stacks);
 
   /// Takes stacks back and returns their memory to the system, but for a few. It reorders `stacks`.
   void give_back(std::span<stack_memory> stacks) noexcept;
@@ -43,6 +44,7 @@ class stack_pool {
   [[nodiscard]] std::size_t stride() const noexcept { return guard_size + stack_size_; }
   slab_map::iterator map_slab();
   void unmap(std::byte* base, const slab& unused) const noexcept;
+  [[nodiscard]] stack_memory take_one();
   void measure(stack_memory stack) noexcept;
   void release(slab_map::iterator owner, std::span<const stack_memory> stacks) noexcept;
 
@@ -50,7 +52,8 @@ class stack_pool {
   std::mutex lock_;
   slab_map slabs_;
   slab_map::iterator search_from_ = slabs_.end();
-  std::size_t spare_ = 0;  // stacks in the slabs that are not handed out
+  std::size_t returned_ = 0;   // stacks in the slabs' free lists
+  std::size_t unguarded_ = 0;  // stacks never handed out
   std::vector<stack_memory> warm_;
   std::size_t high_water_mark_ = 0;
 };

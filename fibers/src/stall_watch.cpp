@@ -30,9 +30,13 @@ void stall_watch::fire() noexcept {
     turn_ = turn;
     turn_seen_at_ = now;
     reported_ = false;
-  } else if (!reported_ && now - turn_seen_at_ >= stall && others_wait()) {
-    reported_ = true;
-    report_stall();
+  } else {
+    if (const task_info* const task = loop_.errand_of_.load(relaxed); task != nullptr && on_hold_ != nullptr)
+      on_hold_->on_hold(task);
+    if (!reported_ && now - turn_seen_at_ >= stall && others_wait() && !delivering_.load()) {
+      reported_ = true;
+      report_stall();
+    }
   }
   // The loop stops being idle and then loads `watching_`; this does the opposite.
   watching_.store(false);
@@ -44,7 +48,7 @@ bool stall_watch::others_wait() const noexcept {
          loop_.first_timer_.load(relaxed) < clock::now().time_since_epoch().count();
 }
 
-void stall_watch::report_stall() const noexcept {
+void stall_watch::report_stall() noexcept {
   environment& env = loop_.group().env();
   // Only the tree, under its locks, says whether the task still exists.
   const runnable* const holder = loop_.running_task_.load(relaxed);
@@ -63,7 +67,18 @@ void stall_watch::report_stall() const noexcept {
     return false;
   };
   env.runs.walk(look, [](region&) {});
-  if (found) env.reports->send([&] { return std::move(*found); });
+  if (!found) return;
+  // A slow `on_report` must not hold up the watchdog, on which every deadline of sync work depends.
+  try {
+    delivering_.store(true);
+    courier_.emplace("weft-report", [this, &env, item = *found] {
+      env.reports->send([&] { return item; });
+      delivering_.store(false);
+    });
+  } catch (const std::exception&) {
+    env.reports->send([&] { return std::move(*found); });
+    delivering_.store(false);
+  }
 }
 
 }  // namespace weft::detail

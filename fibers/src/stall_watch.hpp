@@ -1,20 +1,32 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
-#include <weft/detail/atomic.hpp>
+#include <weft/detail/region.hpp>
 
+#include "os_thread.hpp"
 #include "watchdog.hpp"
 
 namespace weft::detail {
 
 class loop;
 
+/// Told by the watchdog, a few times a second, while one piece of sync work holds a loop.
+class hold_listener {
+ public:
+  /// The work is for `task`, which may have ended since.
+  virtual void on_hold(const task_info* task) noexcept = 0;
+
+ protected:
+  ~hold_listener() = default;
+};
+
 /// Reports a task that holds a loop for over a second while others wait. It looks a few times a second while the
 /// loop is busy, and not at all while it is idle.
 class stall_watch final : private watched_timer {
  public:
-  explicit stall_watch(loop& watched) noexcept : loop_(watched) { keep_watching(); }
+  stall_watch(loop& watched, hold_listener* on_hold) noexcept : loop_(watched), on_hold_(on_hold) { keep_watching(); }
   stall_watch(const stall_watch&) = delete;
   stall_watch& operator=(const stall_watch&) = delete;
   ~stall_watch() { unwatch(); }
@@ -25,14 +37,17 @@ class stall_watch final : private watched_timer {
  private:
   void fire() noexcept override;
   [[nodiscard]] bool others_wait() const noexcept;
-  void report_stall() const noexcept;
+  void report_stall() noexcept;
 
   loop& loop_;
+  hold_listener* const on_hold_;
+  atomic<bool> delivering_{false};
   atomic<bool> watching_{false};
   // The watchdog's own.
   std::uint64_t turn_ = 0;
   clock::time_point turn_seen_at_ = never;
   bool reported_ = false;
+  std::optional<os_thread> courier_;
 };
 
 }  // namespace weft::detail

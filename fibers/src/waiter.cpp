@@ -1,10 +1,11 @@
 #include <weft/waiter.hpp>
 
+#include <sched.h>
+
 #include <weft/detail/poller.hpp>
 
 #include "futex.hpp"
 #include "loop.hpp"
-#include "onetbb.hpp"
 
 namespace weft {
 namespace detail {
@@ -31,10 +32,10 @@ void require_pausable(const fiber& f, const char* operation, std::source_locatio
     refuse_pause(f, operation, site);
 }
 
-void share_thread(fiber& f, const char* operation, std::source_location site) {
+void share_thread_now(fiber& f, const char* operation, std::source_location site) {
   require_pausable(f, operation, site);
   runnable& self = runnable::of(f);
-  self.home->count_operation(self);
+  self.home->yield_if_due(self);
 }
 
 void yield_thread(fiber& f, std::source_location site) {
@@ -102,6 +103,10 @@ void blocked_thread::unblock() noexcept {
 }
 
 }  // namespace detail
+
+void wait_queue::await_leavers() const noexcept {
+  while (leavers_.load(detail::acquire) != 0) sched_yield();
+}
 
 wait_result waiter::wait(clock::time_point deadline) noexcept {
   const char* const what = std::exchange(what_, nullptr);

@@ -118,10 +118,8 @@ void* allocate_block(std::size_t size) {
     return ::operator new((size_class + 1) * size_step);
   void* const block = active->blocks[--active->count];
   // Another core probably wrote the coming blocks last. Fetching one early hides that.
-  if (constexpr std::size_t ahead = 3; active->count >= ahead) {
-    const auto* const coming = static_cast<const char*>(active->blocks[active->count - ahead]);
-    for (std::size_t offset = 0; offset < size + size_step; offset += size_step) __builtin_prefetch(coming + offset, 1);
-  }
+  if (constexpr std::size_t ahead = 8; active->count >= ahead)
+    prefetch_to_write(active->blocks[active->count - ahead], size + size_step - 1);
   return block;
 }
 

@@ -15,6 +15,13 @@ namespace {
 /// Taking from a stash walks its list under its lock, so the walk is kept short.
 constexpr std::size_t most_taken_from_stash = 256;
 
+/// Another core wrote the queued jobs, so each is fetched while this many before it run.
+constexpr std::size_t prefetch_distance = 8;
+constexpr std::size_t usual_job_size = 320;
+
+/// Each refill costs a thread that is still pushing two cache misses, so it gets this long between them.
+constexpr std::int64_t between_refills = 5'000;
+
 /// Moves all of `from` to the end of `to`.
 void append(job_list& to, job_list& from) noexcept {
   if (to.empty()) {
@@ -39,9 +46,9 @@ void as_temporary_helper(pool& workers, function_ref<void(bool)> body) noexcept 
 
 drainer::drainer() noexcept : forks_(this_thread.fork_limit != nullptr ? fork_range::from_here() : fork_range{}) {}
 
-bool drainer::try_join(job_queue& queue) noexcept {
+bool drainer::try_join(job_queue& queue, bool has_place) noexcept {
   const std::lock_guard hold(queue.lock_);
-  if (!queue.has_room_and_work()) return false;
+  if (has_place ? queue.count_waiting() == 0 : !queue.has_room_and_work()) return false;
   queue_ = &queue;
   visit_ = ++queue.visits_;
   queue.drainers_.push_back(*this);
@@ -56,6 +63,7 @@ drainer::~drainer() {
   queue.drainers_.erase(list_of<drainer>::s_iterator_to(*this));
   append(stash_, queue.jobs_);
   queue.jobs_.swap(stash_);
+  queue.lagging_ = {};
   const bool idle = queue.jobs_.empty() && queue.drainers_.empty();
   // A queue that stays active goes to the back, so that the others get their turn.
   queue.list_.queues.erase(list_of<job_queue>::s_iterator_to(queue));
@@ -71,8 +79,13 @@ drainer::~drainer() {
 
 // Others reach a stash only under the queue's lock, so its owner needs no more than that to fill it.
 void drainer::refill() noexcept {
+  if (++refills_ > 2) {
+    while (ticks() - refilled_at_ < between_refills) cpu_relax();
+    refilled_at_ = ticks();
+  }
   const std::lock_guard hold(queue_->lock_);
   stash_.swap(queue_->jobs_);
+  queue_->lagging_ = {};
   for (auto other = queue_->drainers_.begin(); stash_.empty() && other != queue_->drainers_.end(); ++other) {
     const std::lock_guard hold_stash(other->lock_);
     for (auto count = std::min((other->stash_.size() + 1) / 2, most_taken_from_stash); count != 0; --count) {
@@ -93,7 +106,7 @@ job* drainer::next() noexcept {
   }
   job* const first = &stash_.front();
   stash_.pop_front();
-  if (!stash_.empty()) __builtin_prefetch(&stash_.front(), 1);
+  if (first->ahead != nullptr) prefetch_to_write(first->ahead, usual_job_size);
   return first;
 }
 
@@ -126,6 +139,11 @@ void job_queue::push(job& item) noexcept {
     }
   }
   jobs_.push_back(item);
+  if (lagging_ != job_list::iterator()) {
+    (lagging_++)->ahead = &item;
+  } else if (jobs_.size() == prefetch_distance) {
+    lagging_ = jobs_.begin();
+  }
   hold.unlock();
   if (!workers_.offer_jobs()) [[unlikely]]
     drain_here();
@@ -172,12 +190,26 @@ haul job_queue::steal_from_drainers() noexcept {
   return stolen != nullptr ? haul(run_theft(*stolen)) : std::nullopt;
 }
 
-void job_queue::help_until(wake_flag& done, function_ref<bool()> finished) noexcept {
+void job_queue::count_spent_job() noexcept {
+  job_list spent;
+  std::unique_lock hold(lock_);
+  if (++spent_ < std::max<std::size_t>(jobs_.size() / 2, 64) || jobs_.empty()) return;
+  spent_ = 0;
+  lagging_ = {};
+  // The first stays, and with it the queue stays active.
+  jobs_.remove_and_dispose_if([first = &jobs_.front()](const job& each) { return &each != first && each.is_spent(); },
+                              [&](job* each) { spent.push_back(*each); });
+  hold.unlock();
+  spent.clear_and_dispose([this](job* each) { each->run_job(parent_); });
+}
+
+void job_queue::help_until(wake_flag& done, function_ref<bool()> finished, errands allowed) noexcept {
   if (finished()) return;
   as_temporary_helper(workers_, [&](bool can_steal) {
     helping_wait::until(done, finished, [&](bool /*hungry*/) {
       drainer visit;
-      if (visit.try_join(*this)) return haul(visit.drain(finished));
+      if (allowed != errands::forks && visit.try_join(*this, allowed == errands::jobs_from_a_job))
+        return haul(visit.drain(finished));
       return can_steal ? steal_from_drainers() : std::nullopt;
     });
   });

@@ -44,7 +44,8 @@ class drainer : public list_hook {
   ~drainer();
 
   /// Joins `queue`, if it has jobs that nobody has begun and room for another thread.
-  [[nodiscard]] bool try_join(job_queue& queue) noexcept;
+  /// A thread that is running one of its jobs has a place already.
+  [[nodiscard]] bool try_join(job_queue& queue, bool has_place = false) noexcept;
 
   /// Runs jobs until there are none or `should_stop`, which is asked after each. Returns the ticks that they took.
   std::int64_t drain(function_ref<bool()> should_stop) noexcept;
@@ -60,6 +61,8 @@ class drainer : public list_hook {
   std::uint64_t visit_ = 0;  // tells this visit from a later one of the same thread
   spinlock lock_;            // guards the stash; taken after the queue's
   job_list stash_;
+  std::uint32_t refills_ = 0;
+  std::int64_t refilled_at_ = 0;
 };
 
 class job_queue : public list_hook {
@@ -75,9 +78,15 @@ class job_queue : public list_hook {
   [[nodiscard]] bool wants_drainer() noexcept;
   [[nodiscard]] std::size_t waiting_jobs() noexcept;
 
+  /// What a waiting thread may take on.
+  enum class errands : std::uint8_t { forks, jobs, jobs_from_a_job };
+
   /// Runs this queue's jobs and their forks on the calling thread, and nothing else, until `finished`.
   /// `done` is raised when there is no point in sleeping on.
-  void help_until(wake_flag& done, function_ref<bool()> finished) noexcept;
+  void help_until(wake_flag& done, function_ref<bool()> finished, errands allowed = errands::jobs) noexcept;
+
+  /// Tells that a job has become spent. Now and then it lets go of all such, lest they pile up behind busy drainers.
+  void count_spent_job() noexcept;
 
   /// Runs the waiting jobs on the calling thread, for a pool that has lost its threads.
   void drain_here() noexcept;
@@ -102,6 +111,8 @@ class job_queue : public list_hook {
   region& parent_;
   spinlock lock_;
   job_list jobs_;
+  job_list::iterator lagging_;  // the job whose `ahead` the next push sets
+  std::size_t spent_ = 0;       // since the last sweep
   list_of<drainer> drainers_;
   std::uint64_t visits_ = 0;
 };

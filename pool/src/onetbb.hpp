@@ -6,6 +6,7 @@
 #include <memory>
 
 #include <weft/detail/call.hpp>
+#include <weft/detail/context.hpp>
 #include <weft/options.hpp>
 
 namespace weft::detail {
@@ -30,8 +31,5 @@ class arena {
 /// Calls `body`. While it waits inside oneTBB, the thread takes only tasks that `body` spawned; any other would see
 /// the context of `body`.
 void run_isolated(function_ref<void()> body);
-
-/// Whether a oneTBB task is running on this thread.
-[[nodiscard]] bool inside_onetbb() noexcept;
 
 }  // namespace weft::detail

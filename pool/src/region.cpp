@@ -81,17 +81,35 @@ void region::walk(function_ref<bool(region&)> enter, function_ref<void(region&)>
   walk_inline(enter, leave);
 }
 
+inline void region::raise(cancel_level to, stop_relay*& relays) noexcept {
+  // Sequentially consistent: a waiter publishes itself and then loads the level, and this does the opposite.
+  level_.store(to);
+  if (listener != nullptr) listener->on_cancel(*this);
+  if (stop_relay* const relay = std::exchange(relay_, nullptr)) relay->next = std::exchange(relays, relay);
+}
+
 void region::cancel(cancel_level to) noexcept {
   stop_relay* relays = nullptr;
-  const auto raise = [&](region& each) {
+  const auto enter = [&](region& each) {
     if (each.level(relaxed) >= to || (&each != this && !each.admits(to))) return false;
-    // Sequentially consistent: a waiter publishes itself and then loads the level, and this does the opposite.
-    each.level_.store(to);
-    if (each.listener != nullptr) each.listener->on_cancel(each);
-    if (stop_relay* const relay = std::exchange(each.relay_, nullptr)) relay->next = std::exchange(relays, relay);
+    each.raise(to, relays);
     return true;
   };
-  walk_inline(raise, [](region&) {});
+  walk_inline(enter, [](region&) {});
+  if (relays != nullptr) stop_relay::stop_all(relays);
+}
+
+void region::cancel_task(const task_info* wanted, function_ref<bool(const region&)> may_pass) noexcept {
+  constexpr cancel_level to = cancel_level::cancelled;
+  stop_relay* relays = nullptr;
+  const auto enter = [&](region& each) {
+    if (&each == this) return true;
+    const bool is_wanted = each.task == wanted && each.parent_->task != wanted;
+    if (!each.is_cancelled(relaxed) && (is_wanted || (each.parent_->is_cancelled(relaxed) && each.admits(to))))
+      each.raise(to, relays);
+    return each.barrier_ != barrier::shield || may_pass(each);
+  };
+  walk_inline(enter, [](region&) {});
   if (relays != nullptr) stop_relay::stop_all(relays);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <new>
+#include <span>
 
 #include "environment.hpp"
 
@@ -58,10 +59,16 @@ void failure_log::conclude() {
     if (body_cancellation_ != nullptr) std::rethrow_exception(body_cancellation_);
     return;
   }
-  if (a_task_crashed_ && rule_ == crash_rule::fail) throw first_->with_others(further_);
-  for (const crashed& each : further_) {
-    if (!each.same_crash(*first_)) each.report_once(sink_);
+  const bool throws_all = a_task_crashed_ && rule_ == crash_rule::fail;
+  std::optional<crashed> all;
+  try {
+    all = first_->with_others(further_);
+  } catch (const std::bad_alloc&) {
+    for (const crashed& each : further_) each.report_once(sink_);
+    all = first_;
   }
+  if (throws_all) throw crashed(*all);
+  for (const crashed& each : std::span(all->others()).subspan(first_->others().size())) each.report_once(sink_);
   std::rethrow_exception(first_thrown_);
 }
 

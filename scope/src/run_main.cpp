@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -29,6 +30,13 @@ constexpr std::chrono::milliseconds after_allowance{500};
 
 void print_line(const std::string& text) {
   std::fputs(((text.starts_with("weft: ") ? "" : "weft: ") + printable(text) + "\n").c_str(), stderr);
+}
+
+/// Otherwise the next descriptor that anyone opens would pass for a standard stream. Using these fails, as it should.
+void occupy_closed_streams() noexcept {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
 }
 
 // Static, because a handler that another thread has entered may outlast `run_main`.
@@ -148,6 +156,7 @@ void print_failure(const std::exception_ptr& failure) {
 int run_program(const runtime_options* options, function_ref<int(fiber&)> root, timespan shutdown_timeout,
                 std::source_location site) {
   if (this_thread.current != nullptr) require_plain_thread(site);  // thrown rather than printed
+  occupy_closed_streams();
   try {
     std::optional<runtime_state> own;
     runtime_state& state = options != nullptr ? own.emplace(*options) : default_runtime();

@@ -23,13 +23,17 @@ run_state::run_state(loop& home, run_control& control)
 void run_state::host(fiber& f, loop& home, run_control& control, root_body root) {
   region& own = *this_thread.current;
   run_state run(home, control);
-  control.root.listener = own.listener;
   control.root.attach_within(own);
+  control.detached.store(&run.detached_, relaxed);
   std::exception_ptr thrown;
   {
     const service_owner services(f);
     try {
-      const scoped_value inside(this_thread.current, &control.root);
+      // `control.root` outlives this task, so it cannot be the one that listens.
+      region listening;
+      listening.listener = own.listener;
+      listening.attach_within(control.root);
+      const scoped_value inside(this_thread.current, &listening);
       root(f);
     } catch (...) {
       thrown = std::current_exception();

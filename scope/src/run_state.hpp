@@ -17,6 +17,8 @@ class run_control {
  public:
   /// Cancelling it cancels the root alone. The run attaches it.
   region root;
+  /// The address of the run's `detached` region.
+  atomic<const region*> detached{nullptr};
   /// The graces and budgets in force, in milliseconds.
   atomic<std::int64_t> allowance{0};
 

@@ -1,9 +1,11 @@
 #include <weft/runtime.hpp>
 
+#include <cstdio>
+#include <cstdlib>
 #include <optional>
 #include <stop_token>
 
-#include "onetbb.hpp"
+#include "interrupter.hpp"
 #include "pool.hpp"
 #include "process.hpp"
 #include "run_state.hpp"
@@ -82,10 +84,11 @@ void runtime_state::run(root_body root, run_control& control, simulator* simulat
   ref<task_record> task(new closure_task<decltype(host)>(1, site, host), false);
   task->set_name("root");
   task->adopt(owner, env_.runs, this_thread.current != nullptr ? this_thread.current->locals : nullptr);
+  interrupter of_inline_work(control, task);
   runnable& first = *task.detach()->as_runnable();
   first.home = &home;
   home.schedule(first);
-  home.serve();
+  home.serve(env_.workers->size() == 0 ? &of_inline_work : nullptr);
   flush_folded_reports();
   if (owner.escaped != nullptr) std::rethrow_exception(owner.escaped);
 }
@@ -118,6 +121,11 @@ void run_posted(fiber& f, root_body root) {
 runtime::runtime(const runtime_options& options) : state_(std::make_unique<detail::runtime_state>(options)) {}
 
 runtime::~runtime() {
+  if (const detail::region* const here = detail::this_thread.current;
+      here != nullptr && here->task->env == &state_->env()) {
+    std::fputs("weft: a runtime was destroyed by one of its own tasks, which it would have to wait for.\n", stderr);
+    std::abort();
+  }
   // In the child of a fork() its threads can never be joined.
   if (!state_->env().workers->is_of_this_process()) std::ignore = state_.release();
 }

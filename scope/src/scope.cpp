@@ -32,7 +32,8 @@ void cancel_tasks(scope_state& owner) noexcept { owner.cancel(); }
 
 scope_state& scope_of_run(std::source_location site) { return run_state::current("weft::spawn", site).spawned(); }
 
-slot_reservation::slot_reservation(scope_state& owner, fiber& f, std::source_location site) : owner_(&owner) {
+slot_reservation::slot_reservation(scope_state& owner, fiber& f, std::source_location site)
+    : hold_(owner, site), owner_(&owner) {
   checkpoint(f, "spawn_wait", site);
   owner.reserve_slot(f);
 }

@@ -18,7 +18,7 @@ class simulated_job final : public runnable {
 
  private:
   void run_fiber() noexcept override {
-    run_on_thread_stack([this] { task_.run_job(parent_); });
+    run_on_thread_stack(task_.info, [this] { task_.run_job(parent_); });
     delete this;
   }
   void fail_to_start(const std::exception_ptr& /*why*/) noexcept override { run_fiber(); }
@@ -34,6 +34,15 @@ loop* simulated_pool(const environment& env) noexcept {
 }
 
 }  // namespace
+
+scope_hold::scope_hold(scope_state& owner, std::source_location site)
+    : held_(owner.body_ != nullptr && this_thread.current == owner.body_ ? nullptr : &owner) {
+  if (held_ != nullptr) owner.enter(scope_state::one_foreground, site);
+}
+
+scope_hold::~scope_hold() {
+  if (held_ != nullptr) held_->leave(scope_state::one_foreground);
+}
 
 scope_state::scope_state(region& parent, region* body, loop* home, bool roaming, quantity limit, crash_rule rule)
     : job_queue(*parent.task->env->workers, tasks_),
@@ -60,15 +69,18 @@ bool scope_state::goes_to_queue() noexcept {
 
 void scope_state::enrol(ref<task_record> task, admission how) {
   const task_locals* const locals = this_thread.current != nullptr ? this_thread.current->locals : tasks_.locals;
-  task->adopt(*this, how == admission::background ? background_ : tasks_, locals);
+  task->in_sync_scope = home_ == nullptr;
   if (!slots_ && task->as_runnable() == nullptr && goes_to_queue()) {
+    const scope_hold hold(*this, task->info.site);
+    task->adopt(*this, tasks_, locals);
     task->owner_tag = through_queue;
-    task->mark_queued();
+    task->mark(task_record::standing::queued);
     push(*task.detach());
     return;
   }
+  enter(how == admission::background ? one_background : one_foreground, task->info.site);
+  task->adopt(*this, how == admission::background ? background_ : tasks_, locals);
   task->owner_tag = how == admission::background ? background : slots_ ? foreground_with_slot : foreground;
-  live_.fetch_add(how == admission::background ? one_background : one_foreground, relaxed);
   task_record* const record = task.detach();
   if (how != admission::queued || !slots_ || slots_->admit(*record)) launch(record);
 }
@@ -86,7 +98,7 @@ bool scope_state::start_elsewhere(task_record& task) noexcept {
   if (slots_ && goes_to_queue()) {
     // The caller may have no share of its own, and the task could end the scope while `push` still uses it.
     live_.fetch_add(one_foreground, relaxed);
-    task.mark_queued();
+    task.mark(task_record::standing::queued);
     push(task);
     leave(one_foreground);
     return true;
@@ -106,7 +118,7 @@ void scope_state::launch(task_record* task) noexcept {
   while (task != nullptr) {
     if (!slots_ || task->take_from_queue()) {
       if (start_elsewhere(*task)) return;
-      run_on_thread_stack([&] { task->run_sync(tasks_); });
+      run_on_thread_stack(task->info, [&] { task->run_sync(tasks_); });
     }
     task = retire({task, false});
   }
@@ -126,12 +138,17 @@ void scope_state::on_end(ref<task_record> task) noexcept {
   if (task_record* const next = retire(std::move(task))) launch(next);
 }
 
+void scope_state::enter(std::uint64_t share, std::source_location site) {
+  if ((live_.fetch_add(share, relaxed) & ended) != 0) [[unlikely]]
+    refuse("spawn", "the scope has ended. Spawn from its body or from one of its tasks.", site);
+}
+
 void scope_state::leave(std::uint64_t share) noexcept {
   std::uint64_t before = live_.load(relaxed);
   do {
     // This must come first: without a share of its own, the caller could not touch the scope.
     if (share == one_foreground && before % one_background == 1 && before != 1) background_.cancel();
-  } while (!live_.compare_exchange(before, before - share, acq_rel));
+  } while (!live_.compare_exchange(before, before == share ? ended : before - share, acq_rel));
   if (before != share) return;
   if (home_ != nullptr) {
     ended_.set();
@@ -150,11 +167,29 @@ bool scope_state::on_crash(task_record& task, const crashed& failure, const std:
   return failures_.rule() != crash_rule::leave_to_joiner;
 }
 
-bool scope_state::help_until_ended(task_record& task) noexcept {
-  if (home_ != nullptr) return false;
-  wake_flag never_raised;
-  help_until(never_raised, [&] { return task.has_ended(); });
-  return true;
+void scope_state::help_until_ended(task_record& task, std::unique_lock<spinlock> live) noexcept {
+  using standing = task_record::standing;
+  live_.fetch_add(one_foreground, relaxed);
+  live.unlock();
+  const bool in_body = this_thread.current != nullptr && this_thread.current->task == tasks_.task;
+  while (!task.has_ended()) {
+    const standing place = task.place();
+    if (place != standing::queued) {
+      // A sibling run on top of a joining task might join that very task. So only a slot is worth the risk.
+      const errands allowed = in_body                        ? errands::jobs
+                              : place == standing::held_back ? errands::jobs_from_a_job
+                                                             : errands::forks;
+      wake_flag never_raised;
+      help_until(never_raised, [&] { return task.has_ended() || task.place() != place; }, allowed);
+    } else if (task.claim()) {
+      as_temporary_helper(*env_.workers, [&](bool /*can_steal*/) {
+        task.run_sync(tasks_);
+        on_end(&task);
+        count_spent_job();
+      });
+    }
+  }
+  leave(one_foreground);
 }
 
 void scope_state::reserve_slot(fiber& f) {

@@ -2,8 +2,9 @@
 
 // Invariants:
 //  - `live_` counts the body, every task that is not in the job queue, and the queue as one while it is active.
-//    Whoever takes it to zero ends the scope, and touches it no more.
-//  - So a task can always spawn: it is counted itself, directly or through the queue.
+//    Whoever takes away the last marks it `ended` instead, and touches the scope no more.
+//  - So a task can always spawn: it is counted itself, directly or through the queue. Anyone else first adds to
+//    the count, and is refused if it is marked.
 //  - A task's record is released before its count, because its result may borrow from the scope's caller.
 
 #include <cstdint>
@@ -42,6 +43,9 @@ class scope_state final : private task_owner, private job_queue {
   [[nodiscard]] bool was_cut_short() const noexcept { return cut_short_.load(relaxed); }
 
  private:
+  friend scope_hold;
+
+  static constexpr std::uint64_t ended = std::uint64_t{1} << 63;
   static constexpr std::uint64_t one_foreground = 1;
   static constexpr std::uint64_t one_background = std::uint64_t{1} << 40;
 
@@ -50,7 +54,8 @@ class scope_state final : private task_owner, private job_queue {
 
   bool on_crash(task_record& task, const crashed& failure, const std::exception_ptr& thrown) noexcept override;
   void on_end(ref<task_record> task) noexcept override;
-  bool help_until_ended(task_record& task) noexcept override;
+  void help_until_ended(task_record& task, std::unique_lock<spinlock> live) noexcept override;
+  [[nodiscard]] bool needs_every_result() const noexcept override { return failures_.rule() == crash_rule::pass_first; }
   void on_active() noexcept override { live_.fetch_add(one_foreground, relaxed); }
   void on_idle() noexcept override { leave(one_foreground); }
 
@@ -58,6 +63,7 @@ class scope_state final : private task_owner, private job_queue {
   void launch(task_record* task) noexcept;
   [[nodiscard]] bool start_elsewhere(task_record& task) noexcept;
   [[nodiscard]] task_record* retire(ref<task_record> task) noexcept;
+  void enter(std::uint64_t share, std::source_location site);
   void leave(std::uint64_t share) noexcept;
 
   environment& env_;

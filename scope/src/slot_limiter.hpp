@@ -23,7 +23,7 @@ class slot_limiter {
       --free_;
       return true;
     }
-    task.mark_queued();
+    task.mark(task_record::standing::held_back);
     tasks_.push_back(task);
     ++tasks_queued_;
     return false;

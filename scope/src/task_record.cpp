@@ -43,7 +43,8 @@ void task_record::adopt(task_owner& owner, region& parent, const task_locals* lo
     }
   } catch (const cancelled&) {
     // One that nobody asked for would otherwise end the task without a trace.
-    if (!context.is_being_cancelled() && exception_cast<killed>(std::current_exception()) == nullptr)
+    if (!context.is_being_cancelled() &&
+        (exception_cast<killed>(std::current_exception()) == nullptr || owner_->needs_every_result()))
       record_crash(std::current_exception());
   } catch (...) {
     record_crash(std::current_exception());
@@ -84,6 +85,8 @@ void task_record::record_crash(const std::exception_ptr& thrown) noexcept {
 void task_record::finish() noexcept {
   context.detach();
   kept_locals_.reset();
+  // Without a handle there can be no joiner.
+  if (use_count() == 1) return ended_.set_.store(true, release);
   ended_.set();
 }
 
@@ -99,7 +102,11 @@ void task_record::run_sync(region& parent) noexcept {
 }
 
 void task_record::run_job(region& parent) noexcept {
-  if (take_from_queue()) run_sync(parent);
+  if (take_from_queue()) {
+    run_sync(parent);
+  } else if (is_spent()) {
+    return intrusive_ptr_release(this);
+  }
   owner_->on_end({this, false});
 }
 
@@ -116,17 +123,31 @@ void task_record::crash_unstarted(const std::exception_ptr& why) noexcept {
   owner_->on_end({this, false});
 }
 
-bool task_record::take_from_queue() noexcept {
-  if (standing seen = standing::queued; standing_.compare_exchange(seen, standing::taken) || seen == standing::taken)
-    return true;
-  // The canceller is destroying the captures, and the owner must not end before that is done.
-  while (!has_ended()) sched_yield();
+bool task_record::leave_queue_as(standing outcome) noexcept {
+  standing seen = place();
+  while (seen == standing::held_back || seen == standing::queued) {
+    if (standing_.compare_exchange(seen, outcome)) return true;
+  }
   return false;
+}
+
+bool task_record::take_from_queue() noexcept {
+  // Only the holder of a handle competes for it.
+  if (use_count() == 1 && place() == standing::queued) mark(standing::taken);
+  if (leave_queue_as(standing::taken) || place() == standing::taken) return true;
+  // A canceller is destroying the captures, and the owner must not end before that is done.
+  while (!is_spent() && !has_ended()) sched_yield();
+  return false;
+}
+
+bool task_record::claim() noexcept {
+  standing seen = standing::queued;
+  return standing_.compare_exchange(seen, standing::claimed);
 }
 
 void task_record::cancel() noexcept {
   context.cancel();
-  if (standing seen = standing::queued; standing_.compare_exchange(seen, standing::withdrawn)) {
+  if (leave_queue_as(standing::withdrawn)) {
     const sync_code no_pausing;
     live(nullptr);
   }
@@ -162,8 +183,9 @@ bool task_record::await(fiber& f, clock::time_point deadline, std::source_locati
 void task_record::await_in_sync_code(std::source_location site) {
   if (this_thread.current != nullptr && this_thread.current->task == &info)
     refuse("task::join", "a task cannot wait for its own end.", site);
-  if (!has_ended() && !owner_->help_until_ended(*this))
+  if (!in_sync_scope)
     refuse("task::join", "only a task of a sync_scope can be awaited without pausing. Call join(f).", site);
+  if (std::unique_lock live(ended_.lock_); !has_ended()) owner_->help_until_ended(*this, std::move(live));
   if (outcome() != task_outcome::crashed) check_cancel();
   throw_unless_returned();
 }

@@ -164,3 +164,13 @@ BEHAVIOUR("a condition's waiter holds the lock again when it is cancelled or tim
     CHECK(weft::clock::now() - start == 5s);
   });
 }
+
+BEHAVIOUR("locking a mutex again is refused after a wait on a condition too") {
+  explore([](fiber& f) {
+    const weft::mutex lock;
+    const weft::condition changed;
+    auto guard = lock.lock(f);
+    CHECK_FALSE(changed.wait_for(f, guard, 1s));
+    CHECK_THROWS_AS(lock.lock(f), weft::usage_error);
+  });
+}

@@ -193,3 +193,18 @@ BEHAVIOUR("an application's own Boost fibers and scheduling algorithm survive a 
   CHECK_THAT(order, contains("run") && contains("parked"));
   CHECK(picks > picks_after_run);
 }
+
+BEHAVIOUR("a timer waits for only a few turns when short ones give way to long ones") {
+  run([](fiber& f) {
+    weft::with_scope(f, [&](weft::scope& s) {
+      for (int offset = 0; offset < 4; ++offset) {
+        for (int i = 0; i < 5000; ++i) weft::yield(f);
+        const auto sleeper = s.spawn([](fiber& own) { weft::sleep_for(own, 1ms); });
+        for (int i = 0; i <= offset; ++i) weft::yield(f);
+        int long_turns = 0;
+        for (; !sleeper.done(); ++long_turns) std::this_thread::sleep_for(1ms), weft::yield(f);
+        CHECK(long_turns <= 10);
+      }
+    });
+  });
+}

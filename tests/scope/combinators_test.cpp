@@ -1,5 +1,7 @@
 #include "support/test.hpp"
 
+#include <weft/weft.hpp>
+
 #include <variant>
 
 using namespace weft::test;
@@ -118,4 +120,36 @@ BEHAVIOUR("an empty pipeline ends, a cancelled one throws, and one without room 
     CHECK_THROWS_AS(weft::timeout(f, 1ms, [&] { weft::pipeline(f, 4, numbers(2), stuck); }), weft::timed_out);
     CHECK_THROWS_AS(weft::pipeline(f, 0, numbers(2), stuck), weft::usage_error);
   });
+}
+
+BEHAVIOUR("a killed supervisor ends all, race and pipeline") {
+  const auto until_killed = [](fiber& f) {
+    const weft::supervisor tree({weft::child("idle", pause_until_cancelled)});
+    weft::spawn([tree](fiber& own) { weft::sleep_for(own, 1s), tree.kill(); });
+    tree.run(f);
+  };
+  explore([&](fiber& f) {
+    CHECK_THROWS_AS(weft::all(f, until_killed, [](fiber&) {}), weft::cancelled);
+    CHECK_THROWS_AS(weft::race(f, until_killed, pause_until_cancelled), weft::cancelled);
+    const auto source = [](fiber&) { return std::optional(0); };
+    CHECK_THROWS_AS(weft::pipeline(f, 4, source, [&](fiber& own, int) { until_killed(own); }), weft::cancelled);
+  });
+}
+
+BEHAVIOUR("all loses no failure of branches that pass on the same crash") {
+  run([&](fiber& f) {
+    const auto shared = weft::spawn([](fiber&) { weft::panic("cause"); });
+    const auto crash = thrown_by<weft::crashed>([&] { shared.join(f); });
+    const auto with_other = [&](const char* other) {
+      return [&crash, other](fiber& own) {
+        weft::shield([&] { weft::yield(own); });
+        throw crash.with_others({weft::crashed(std::make_exception_ptr(std::runtime_error(other)), other, {})});
+      };
+    };
+    const auto thrown = thrown_by<weft::crashed>([&] { weft::all(f, with_other("first"), with_other("second")); });
+    CHECK(thrown.others().at(0).message() == "first");
+  });
+  const auto reported = reports.take();
+  REQUIRE(reported.size() == 1);
+  CHECK(reported[0].message == "second");
 }

@@ -1,8 +1,12 @@
 #include "support/test.hpp"
 
+#include <unistd.h>
+
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+
+#include <weft/weft.hpp>
 
 using namespace weft::test;
 
@@ -56,6 +60,38 @@ const child_program exits_in_task("exits in a task", [] {
   });
 });
 
+void work_until_cancelled() { say("ready"), compute_until_cancelled(); }
+
+const child_program spawns_work("spawns work", [] {
+  return weft::run_main([](fiber& f) { weft::spawn(work_until_cancelled).join(f); });
+});
+const child_program spawns_compute("spawns compute", [] {
+  return weft::run_main(
+      [](fiber& f) { weft::spawn([](fiber& own) { weft::compute(own, work_until_cancelled); }).join(f); });
+});
+const child_program supervises_work("supervises work", [] {
+  return weft::run_main([](fiber& f) { weft::supervise(f, {weft::child("busy", work_until_cancelled)}); });
+});
+const child_program cleans_up_slowly("cleans up slowly", [] {
+  return weft::run_main([](fiber& f) {
+    const auto slowly = [] { std::this_thread::sleep_for(400ms), weft::check_cancel(), say("cleaned"); };
+    const auto goodbye = weft::finally([&] { weft::all(f, slowly); });
+    say("ready"), pause_until_cancelled(f);
+  });
+});
+const child_program without_input("has no input", [] {
+  close(STDIN_FILENO);
+  return weft::run_main([] {
+    char byte = 0;
+    return dup(STDOUT_FILENO) != STDIN_FILENO && read(STDIN_FILENO, &byte, 1) < 0 && errno == EBADF ? 0 : 1;
+  });
+});
+const child_program destroys_own_runtime("destroys its own runtime", [] {
+  auto* const runtime = new weft::runtime;
+  runtime->post([runtime] { delete runtime; }).wait();
+  return 0;
+});
+
 std::string either_setting() { return GENERATE("WEFT_PARALLELISM=no", "WEFT_PARALLELISM=yes"); }
 
 }  // namespace
@@ -86,6 +122,32 @@ TEST_CASE("a signal cancels the root, even in sync work, and its cleanup runs") 
   CHECK(child.wait() == 128 + number);
   CHECK_THAT(child.output(), contains("cleaned"));
   CHECK(child.errors().empty());
+}
+
+TEST_CASE("a signal stops sync work that the root does not own") {
+  child_process child(*GENERATE(&spawns_work, &spawns_compute, &supervises_work), {either_setting()});
+  child.await_output("ready");
+  child.signal(SIGINT);
+  CHECK(child.wait() == 128 + SIGINT);
+  CHECK(child.errors().empty());
+}
+
+TEST_CASE("a signal leaves shielded sync work alone, however long it holds the thread") {
+  child_process child(cleans_up_slowly, {either_setting()});
+  child.await_output("ready");
+  child.signal(SIGINT);
+  CHECK(child.wait() == 128 + SIGINT);
+  CHECK_THAT(child.output(), contains("cleaned"));
+}
+
+TEST_CASE("no descriptor takes the place of a closed standard stream") {
+  CHECK(child_process(without_input).wait() == 0);
+}
+
+TEST_CASE("a runtime that its own task destroys says so") {
+  child_process child(destroys_own_runtime);
+  CHECK(child.wait() == -SIGABRT);
+  CHECK_THAT(child.errors(), contains("one of its own tasks"));
 }
 
 TEST_CASE("a second signal abandons the tasks, and names them") {

@@ -215,3 +215,18 @@ TEST_CASE("a task that holds its thread while another waits is reported as a sta
   CHECK(stalls.at(0).task == "hog");
   CHECK(setting.reports.take().empty());
 }
+
+TEST_CASE("a slow handler of a stall does not hold up deadlines") {
+  std::atomic<bool> reporting = false;
+  std::atomic<bool> timed_out = false;
+  const auto on_report = [&](const weft::report&) { reporting = true, block_until([&] { return timed_out.load(); }); };
+  weft::runtime({.parallelism = GENERATE(weft::parallelism::no, weft::parallelism::yes), .on_report = on_report})
+      .run([&](fiber& f) {
+        weft::with_scope(f, [&](weft::scope& s) {
+          s.spawn([](fiber&) {});
+          block_until([&] { return reporting.load(); });
+          CHECK_THROWS_AS(weft::timeout(1ms, compute_until_cancelled), weft::timed_out);
+          timed_out = true;
+        });
+      });
+}

@@ -24,6 +24,7 @@ struct channel_access;
 
 /// A queue between any number of senders and receivers on any threads, who are served in the order they came.
 /// It is a handle: copies share one queue. A value that was not sent has not been moved from.
+/// A wait stays with its queue whatever becomes of the handle.
 template <class T>
 class channel {
   static_assert(std::is_object_v<T> && std::move_constructible<T>,
@@ -43,8 +44,9 @@ class channel {
 
   /// Sends `value`, pausing while the channel is full. Throws `channel_closed` or `cancelled` without having sent it.
   void send(fiber& f, T&& value, std::source_location site = std::source_location::current()) const {
-    checkpoint(f, "channel::send", site);
-    send_as(detail::runnable::of(f), value);
+    state& queue = *state_;
+    const detail::ref<state> kept = pass_checkpoint(queue, f, "channel::send", site);
+    send_as(queue, detail::runnable::of(f), value);
   }
   void send(fiber& f, const T& value, std::source_location site = std::source_location::current()) const {
     send(f, T(value), site);
@@ -53,8 +55,9 @@ class channel {
   /// Takes the next value, pausing while the channel is empty.
   /// Returns nullopt once the channel is closed and drained. If it throws `cancelled`, no value was taken.
   std::optional<T> recv(fiber& f, std::source_location site = std::source_location::current()) const {
-    checkpoint(f, "channel::recv", site);
-    return recv_as(detail::runnable::of(f));
+    state& queue = *state_;
+    const detail::ref<state> kept = pass_checkpoint(queue, f, "channel::recv", site);
+    return recv_as(queue, detail::runnable::of(f));
   }
 
   /// Sends `value` if that needs no wait. Returns false if the channel is full or closed. May be called anywhere.
@@ -77,7 +80,7 @@ class channel {
   /// `send` for plain threads and `blocking` calls: it blocks the thread. In a pausing task it is a `usage_error`.
   void send_blocking(T&& value, std::source_location site = std::source_location::current()) const {
     detail::blocked_thread thread("channel::send_blocking", site);
-    send_as(thread, value);
+    send_as(*state_, thread, value);
   }
   void send_blocking(const T& value, std::source_location site = std::source_location::current()) const {
     send_blocking(T(value), site);
@@ -86,7 +89,7 @@ class channel {
   /// `recv` for plain threads and `blocking` calls: it blocks the thread. In a pausing task it is a `usage_error`.
   std::optional<T> recv_blocking(std::source_location site = std::source_location::current()) const {
     detail::blocked_thread thread("channel::recv_blocking", site);
-    return recv_as(thread);
+    return recv_as(*state_, thread);
   }
 
   /// Refuses waiting and later sends. Buffered values can still be received. May be called anywhere, and again.
@@ -112,39 +115,70 @@ class channel {
   friend detail::channel_access;
   using state = detail::channel_state<T>;
 
+  /// `checkpoint`. If that lets other tasks run, which may drop the handle, it returns a reference to the queue.
+  [[gnu::always_inline]] static detail::ref<state> pass_checkpoint(state& queue, fiber& f, const char* what,
+                                                                   std::source_location site) {
+    detail::ref<state> kept;
+    if (!detail::may_carry_on(f)) [[unlikely]] {
+      kept = &queue;
+      detail::share_thread_now(f, what, site);
+    }
+    check_cancel();
+    return kept;
+  }
+
   /// Repeats `try_now` and a wait in `line` until one of them settles the transfer of `value`.
+  /// It takes over the queue's lock.
   template <class Sleeper, class Try>
-  [[gnu::always_inline]] detail::attempt transfer(Sleeper& who, const char* what, wait_queue& line, void* value,
-                                                  Try try_now) const {
-    for (;;) {
+  [[gnu::always_inline]] static detail::attempt transfer(state& queue, Sleeper& who, const char* what, wait_queue& line,
+                                                         void* value, Try try_now) {
+    for (detail::ref<detail::counted> kept;; queue.lock.lock()) {
       detail::transfer place;
       wait_result result{};
       {
         wait_queue::claimed woken;
-        std::unique_lock hold(state_->lock);
+        std::unique_lock hold(queue.lock, std::adopt_lock);
         if (const detail::attempt outcome = try_now(woken); outcome != detail::attempt::must_wait) return outcome;
         if constexpr (std::same_as<Sleeper, detail::blocked_thread>) who.require_real_time();
         place.value = value;
         result = line.wait(waiter(static_cast<detail::sleeper&>(who), what), hold, place);
       }
       detail::woken_or_throw(result);
-      if (place.done) return detail::attempt::done;
+      if (place.try_again == nullptr) return place.done ? detail::attempt::done : detail::attempt::closed;
+      kept = std::move(place.try_again);
     }
   }
 
   template <class Sleeper>
-  void send_as(Sleeper& who, T& value) const {
-    const auto put = [&](wait_queue::claimed& woken) { return state_->put(value, woken); };
-    if (transfer(who, "channel::send", state_->senders, std::addressof(value), put) == detail::attempt::closed)
+  [[gnu::always_inline]] static void send_as(state& queue, Sleeper& who, T& value) {
+    std::unique_lock hold(queue.lock);
+    if (queue.put_quietly(value)) return;
+    hold.release();
+    send_or_wait(queue, who, value);
+  }
+
+  template <class Sleeper>
+  [[gnu::noinline]] static void send_or_wait(state& queue, Sleeper& who, T& value) {
+    const auto put = [&](wait_queue::claimed& woken) { return queue.put(value, woken); };
+    if (transfer(queue, who, "channel::send", queue.senders, std::addressof(value), put) == detail::attempt::closed)
       throw channel_closed();
   }
 
   template <class Sleeper>
-  std::optional<T> recv_as(Sleeper& who) const {
+  [[gnu::always_inline]] static std::optional<T> recv_as(state& queue, Sleeper& who) {
     std::optional<T> value;
-    const auto take = [&](wait_queue::claimed& woken) { return state_->take(value, woken); };
-    transfer(who, "channel::recv", state_->receivers, std::addressof(value), take);
+    std::unique_lock hold(queue.lock);
+    if (!queue.take_quietly(value)) {
+      hold.release();
+      recv_or_wait(queue, who, value);
+    }
     return value;
+  }
+
+  template <class Sleeper>
+  [[gnu::noinline]] static void recv_or_wait(state& queue, Sleeper& who, std::optional<T>& value) {
+    const auto take = [&](wait_queue::claimed& woken) { return queue.take(value, woken); };
+    transfer(queue, who, "channel::recv", queue.receivers, std::addressof(value), take);
   }
 
   detail::ref<state> state_;

@@ -6,6 +6,9 @@
 #include <weft/waiter.hpp>
 
 namespace weft {
+namespace detail {
+class task_record;
+}
 
 /// A flag that tasks on any thread can wait for. A task that has seen it set may destroy it at once.
 class event {
@@ -13,7 +16,7 @@ class event {
   event() = default;
   event(const event&) = delete;
   event& operator=(const event&) = delete;
-  ~event() { lock_.wait_until_free(); }
+  ~event() { waiters_.wait_until_unused(lock_); }
 
   /// Sets the flag and wakes every waiter. May be called anywhere.
   void set() const noexcept {
@@ -52,6 +55,8 @@ class event {
   }
 
  private:
+  friend detail::task_record;
+
   mutable wait_queue waiters_;
   mutable detail::spinlock lock_;
   mutable detail::atomic<bool> set_{false};

@@ -23,10 +23,23 @@ class fiber {
 
 namespace detail {
 
+/// How many more operations the running task does before its loop reads the clock, and may make it yield.
+[[gnu::tls_model("initial-exec")]] extern __thread int operations_left;
+
+/// Counts an operation. Returns false if `share_thread_now` must follow, which is the only part that can pause.
+[[gnu::always_inline]] inline bool may_carry_on(const fiber& f) noexcept {
+  return this_thread.pausable == &f && --operations_left > 0 && !inside_onetbb();
+}
+[[gnu::cold]] void share_thread_now(fiber& f, const char* operation, std::source_location site);
+
 /// Throws `usage_error` unless the task of `f` is running here and may pause.
 void require_pausable(const fiber& f, const char* operation, std::source_location site);
 /// The same, and lets other tasks run if this one has long held the thread.
-void share_thread(fiber& f, const char* operation, std::source_location site);
+[[gnu::always_inline]] inline void share_thread(fiber& f, const char* operation, std::source_location site) {
+  if (!may_carry_on(f)) [[unlikely]]
+    share_thread_now(f, operation, site);
+}
+
 void yield_thread(fiber& f, std::source_location site);
 /// Returns false if it was cancelled.
 [[nodiscard]] bool sleep(fiber& f, clock::time_point deadline, const char* operation, std::source_location site);

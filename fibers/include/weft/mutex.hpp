@@ -42,7 +42,12 @@ class mutex {
       return *this;
     }
 
-    void relock(fiber& f) { permit_ = owner_->take(f, cancellable::no); }
+    [[nodiscard]] const fiber* holder() const noexcept { return owner_->holder_.load(detail::relaxed); }
+
+    void relock(fiber& f, const fiber* holder) {
+      permit_ = owner_->take(f, cancellable::no);
+      owner_->holder_.store(holder, detail::relaxed);
+    }
 
     const mutex* owner_;
     semaphore::permit permit_;
@@ -72,8 +77,14 @@ class mutex {
 };
 
 /// A condition variable for `weft::mutex`. It has no spurious wake-ups, and wakes waiters in the order they came.
+/// It may be destroyed as soon as all of them have been notified.
 class condition {
  public:
+  condition() = default;
+  condition(const condition&) = delete;
+  condition& operator=(const condition&) = delete;
+  ~condition() { waiters_.wait_until_unused(lock_); }
+
   /// Unlocks `held`, pauses until notified, and locks it again, also before it throws `cancelled`.
   /// A task that throws has used up no notification.
   void wait(fiber& f, mutex::guard& held, std::source_location site = std::source_location::current()) const {
@@ -112,11 +123,12 @@ class condition {
   bool wait_until(fiber& f, mutex::guard& held, clock::time_point deadline, std::source_location site) const {
     checkpoint(f, "condition::wait", site);
     if (!held.owns_lock()) detail::refuse("condition::wait", "the guard does not hold its mutex.", site);
+    const fiber* const holder = held.holder();
     std::unique_lock hold(lock_);
     held.unlock();
     wait_queue::entry place;
     const wait_result result = waiters_.wait(waiter(f, "condition::wait"), hold, place, deadline);
-    held.relock(f);
+    held.relock(f, holder);
     return detail::woken_or_throw(result);
   }
 

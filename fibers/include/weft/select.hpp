@@ -108,11 +108,12 @@ template <class T, std::invocable<std::optional<T>> Handler>
   return detail::recv_arm<T, Handler>{source, std::move(handler)};
 }
 
-/// An arm of `select` that sends. A value passed with `std::move` is moved from only if this arm happens.
+/// An arm of `select` that sends. A `T` passed with `std::move` is moved from only if this arm happens, and must last
+/// as long as the arm. A value of another type is converted at once.
 /// If the channel is closed, `select` may choose this arm by throwing `channel_closed`.
 template <class T, std::convertible_to<T> Value, std::invocable Handler>
 [[nodiscard]] auto on_send(const channel<T>& target, Value&& value, Handler handler) {
-  if constexpr (std::same_as<Value, T>) {
+  if constexpr (std::same_as<Value, T> && !std::is_trivially_copyable_v<T>) {
     return detail::send_arm<T, T&, Handler>{target, value, std::move(handler)};
   } else {
     return detail::send_arm<T, T, Handler>{target, T(std::forward<Value>(value)), std::move(handler)};

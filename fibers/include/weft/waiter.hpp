@@ -66,11 +66,15 @@ class waiter {
 
 /// A line of waiters, first come first served. Its user's lock guards it.
 class wait_queue {
+  enum class standing : std::uint8_t { out, queued, leaving };
+
  public:
   /// A place in the line. Derive from it to exchange data with the waker.
   struct entry : detail::list_hook {
-    waiter* owner = nullptr;
-    bool queued = false;
+   private:
+    friend wait_queue;
+    waiter* owner_ = nullptr;
+    detail::atomic<standing> standing_{standing::out};
   };
 
   /// Waiters that were claimed under a lock. They are woken when this is destroyed, so declare it before the lock's
@@ -82,7 +86,7 @@ class wait_queue {
     claimed& operator=(const claimed&) = delete;
     ~claimed() {
       while (!entries_.empty()) {
-        waiter* const next = entries_.front().owner;
+        waiter* const next = entries_.front().owner_;
         entries_.pop_front();
         next->wake();
       }
@@ -97,14 +101,16 @@ class wait_queue {
   [[nodiscard]] bool empty() const noexcept { return entries_.empty(); }
 
   void push(entry& place, waiter& owner) noexcept {
-    place.owner = &owner;
-    place.queued = true;
+    place.owner_ = &owner;
+    place.standing_.store(standing::queued, detail::relaxed);
     entries_.push_back(place);
   }
 
   /// Does nothing if a waker has already removed `place`.
   void withdraw(entry& place) noexcept {
-    if (std::exchange(place.queued, false)) entries_.erase(detail::list_of<entry>::s_iterator_to(place));
+    if (place.standing_.load(detail::relaxed) == standing::out) return;
+    place.standing_.store(standing::out, detail::relaxed);
+    entries_.erase(detail::list_of<entry>::s_iterator_to(place));
   }
 
   /// Claims the first waiter that is still waiting, and returns its entry or null.
@@ -117,11 +123,14 @@ class wait_queue {
   entry* claim_first_if(claimed& into, Predicate may_go) noexcept {
     while (!entries_.empty() && may_go(entries_.front())) {
       entry& first = entries_.front();
-      withdraw(first);
-      if (first.owner->claim()) {
+      entries_.pop_front();
+      if (first.owner_->claim()) {
+        first.standing_.store(standing::out, detail::relaxed);
         into.entries_.push_back(first);
         return &first;
       }
+      // It has given up. From here on it either stays away from the line, or is counted until it has come and gone.
+      if (first.standing_.exchange(standing::out) == standing::leaving) leavers_.fetch_add(1, detail::relaxed);
     }
     return nullptr;
   }
@@ -138,16 +147,30 @@ class wait_queue {
     push(place, self);
     held.unlock();
     const wait_result result = self.wait(deadline);
-    if (result != wait_result::woken) {
+    if (standing seen = standing::queued;
+        result != wait_result::woken && place.standing_.compare_exchange(seen, standing::leaving)) {
       const std::lock_guard hold(held);
+      if (place.standing_.load(detail::relaxed) == standing::out) leavers_.fetch_sub(1, detail::release);
       withdraw(place);
     }
-    place.owner = nullptr;
+    place.owner_ = nullptr;
     return result;
   }
 
+  /// For the destructor of the line's user, after `claim_all`. Returns once no thread will touch the line or `lock`,
+  /// which waiters that gave up may be just about to.
+  void wait_until_unused(detail::spinlock& lock) noexcept {
+    lock.wait_until_free();
+    if (leavers_.load(detail::acquire) != 0) [[unlikely]]
+      await_leavers();
+    lock.wait_until_free();
+  }
+
  private:
+  void await_leavers() const noexcept;
+
   detail::list_of<entry> entries_;
+  detail::atomic<std::uint32_t> leavers_{0};
 };
 
 namespace detail {

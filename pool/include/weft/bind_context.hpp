@@ -47,7 +47,8 @@ class captured_context final : public counted {
 
 /// Wraps `fn` so that, on whichever thread it is called, it sees the present caller's cancellation, task-local values
 /// and runtime. It is meant for the bodies of oneTBB algorithms, and is sync code.
-/// The result may be copied and called concurrently, until the caller's `run` returns.
+/// The result may be copied and called concurrently, until the caller's `run` returns. It hears of cancellation as
+/// long as `current_stop_token` would.
 template <class Fn>
 [[nodiscard]] auto bind_context(Fn fn) {
   return [context = detail::make_ref<detail::captured_context>(),

@@ -60,7 +60,8 @@ decltype(auto) with_stop_token(const std::stop_token& token, Body&& body) {
 }
 
 /// A token that is stopped when the caller is cancelled, for libraries that take one. Its callbacks run as sync code
-/// on the cancelling thread and must not block. May be called anywhere.
+/// on the cancelling thread and must not block. It follows the innermost task, scope or `timeout` until that ends.
+/// May be called anywhere.
 [[nodiscard]] inline std::stop_token current_stop_token() {
   detail::region* const here = detail::this_thread.current;
   if (here == nullptr) return {};

@@ -30,7 +30,8 @@ namespace detail {
 /// What a killed supervisor throws into a task that was not itself cancelled.
 struct killed : cancelled {};
 
-[[noreturn, gnu::cold]] inline void throw_cancelled() { throw cancelled{}; }
+// Inlined by force: each frame between a throw and its handler adds a fraction of a microsecond.
+[[noreturn, gnu::always_inline]] inline void throw_cancelled() { throw cancelled{}; }
 
 [[nodiscard]] const void* exception_object(const std::exception_ptr& failure, const std::type_info& wanted) noexcept;
 

@@ -73,6 +73,7 @@ class runtime {
   runtime(const runtime&) = delete;
   runtime& operator=(const runtime&) = delete;
   /// Cancels and awaits posted work. No call of `run` or `install` may be in progress.
+  /// Destroying it from one of its own tasks ends the process with a message.
   ~runtime();
 
   /// Runs `root` as a task on the calling thread. When it ends, cancels and awaits what the run still owns, and then

@@ -48,6 +48,19 @@ void run_scope(fiber* f, quantity limit, crash_rule rule, function_ref<void(scop
 [[nodiscard]] inline scope_state& state_of(const sync_scope& handle) noexcept;
 [[nodiscard]] scope_state& scope_of_run(std::source_location site);
 
+/// Keeps a scope from ending while someone who may be outside it starts a task in it.
+class [[nodiscard]] scope_hold {
+ public:
+  /// Throws `usage_error` if the scope has just ended.
+  scope_hold(scope_state& owner, std::source_location site);
+  scope_hold(const scope_hold&) = delete;
+  scope_hold& operator=(const scope_hold&) = delete;
+  ~scope_hold();
+
+ private:
+  scope_state* held_;  // null for the scope's body
+};
+
 /// A slot under a scope's limit, which is given back unless a task takes it over.
 class slot_reservation {
  public:
@@ -59,6 +72,7 @@ class slot_reservation {
   void fill(ref<task_record> task) { enrol(*std::exchange(owner_, nullptr), std::move(task), admission::with_slot); }
 
  private:
+  scope_hold hold_;
   scope_state* owner_;
 };
 
@@ -76,6 +90,7 @@ auto spawn_into_run(std::source_location site, Args&&... args) {
 }  // namespace detail
 
 /// The owner of sync tasks, for code that has no `fiber&`. Its tasks and any thread may use it until it ends.
+/// A `spawn` from outside that comes just as it ends is either awaited or refused with `usage_error`.
 class sync_scope {
  public:
   sync_scope(const sync_scope&) = delete;

@@ -28,30 +28,35 @@ class task {
   /// Throws `crashed` if the task crashed, which does not save its scope, and `task_cancelled` if it was cancelled.
   /// A result that is not trivially copyable is moved out, and asking for it again is a `usage_error`.
   T join(fiber& f, std::source_location site = std::source_location::current()) const {
-    std::ignore = record(site).await(f, never, site);
-    return take_result(site);
+    const task kept = *this;  // other tasks may reassign or move this handle during the pause
+    std::ignore = kept.record(site).await(f, never, site);
+    return kept.take_result(site);
   }
 
   /// Like `join`, but gives nullopt, or false for `void`, if `limit` passes first. The task is not cancelled.
   [[nodiscard]] auto join_for(fiber& f, timespan limit,
                               std::source_location site = std::source_location::current()) const {
-    const bool returned = record(site).await(f, deadline_after(limit), site);
+    const task kept = *this;
+    const bool returned = kept.record(site).await(f, deadline_after(limit), site);
     if constexpr (std::is_void_v<T>) {
       return returned;
     } else {
-      return returned ? std::optional<T>(take_result(site)) : std::nullopt;
+      return returned ? std::optional<T>(kept.take_result(site)) : std::nullopt;
     }
   }
 
-  /// `join` for sync code, which works on the scope's tasks while it waits. The task must belong to a `sync_scope`
-  /// that the caller is in, or have ended; otherwise it is a `usage_error`.
+  /// `join` for sync code, which runs the task itself if nobody has begun it. Unless the task belongs to a
+  /// `sync_scope`, it is a `usage_error`.
   T join(std::source_location site = std::source_location::current()) const {
-    record(site).await_in_sync_code(site);
-    return take_result(site);
+    const task kept = *this;
+    kept.record(site).await_in_sync_code(site);
+    return kept.take_result(site);
   }
 
   /// Cancels the task, without waiting for it. One that has not started never will. May be called anywhere.
-  void cancel(std::source_location site = std::source_location::current()) const { record(site).cancel(); }
+  void cancel(std::source_location site = std::source_location::current()) const {
+    task(*this).record(site).cancel();  // the handle may be among the captures that this destroys
+  }
 
   /// Whether the task has ended and its captures are destroyed. May be called anywhere.
   [[nodiscard]] bool done(std::source_location site = std::source_location::current()) const {

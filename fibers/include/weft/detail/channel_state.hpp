@@ -4,7 +4,8 @@
 //  - Receivers wait only while the buffer is empty, and senders only while it is full.
 //  - A value passes to or from a waiter only after that waiter was claimed, so a wait that is cancelled or times out
 //    has moved nothing.
-//  - A waiter that is woken with its transfer not `done` tries again. That covers closing, and a move that threw.
+//  - A waiter that is woken with its transfer not `done` found the channel closed, unless it is told to try again
+//    because a move threw. Only then does it touch the channel, whose last handle may have gone meanwhile.
 
 #include <cstddef>
 #include <cstdint>
@@ -22,6 +23,7 @@ namespace weft::detail {
 struct transfer : wait_queue::entry {
   void* value = nullptr;
   bool done = false;
+  ref<counted> try_again;  ///< The channel, if so.
 };
 
 enum class attempt : std::uint8_t { done, must_wait, closed };
@@ -29,6 +31,13 @@ enum class attempt : std::uint8_t { done, must_wait, closed };
 /// The part of a channel that does not depend on the type of its values.
 class channel_base : public counted {
  public:
+  channel_base() = default;
+  ~channel_base() override {
+    close();
+    senders.wait_until_unused(lock);
+    receivers.wait_until_unused(lock);
+  }
+
   void close() noexcept {
     wait_queue::claimed woken;
     const std::lock_guard hold(lock);
@@ -41,6 +50,19 @@ class channel_base : public counted {
   bool closed = false;
   wait_queue senders;
   wait_queue receivers;
+
+ protected:
+  /// Completes a claimed waiter's transfer by calling `move`.
+  template <class Move>
+  void serve(transfer& waiting, Move move) {
+    try {
+      move();
+    } catch (...) {
+      waiting.try_again = this;
+      throw;
+    }
+    waiting.done = true;
+  }
 };
 
 template <class T>
@@ -52,27 +74,36 @@ class channel_state final : public channel_base {
   attempt put(T& value, wait_queue::claimed& woken) {
     if (closed) return attempt::closed;
     if (auto* const receiver = static_cast<transfer*>(receivers.claim_first(woken))) {
-      static_cast<std::optional<T>*>(receiver->value)->emplace(std::move(value));
-      receiver->done = true;
+      serve(*receiver, [&] { static_cast<std::optional<T>*>(receiver->value)->emplace(std::move(value)); });
       return attempt::done;
     }
     if (size == capacity) return attempt::must_wait;
-    buffer_.push_back(std::move(value));
-    ++size;
+    push(value);
     return attempt::done;
+  }
+
+  /// The commonest case of `put`, which wakes nobody. Returns whether it applied.
+  [[gnu::always_inline]] bool put_quietly(T& value) {
+    if (closed || size == capacity || !receivers.empty()) return false;
+    push(value);
+    return true;
+  }
+
+  /// The same for `take`.
+  [[gnu::always_inline]] bool take_quietly(std::optional<T>& into) {
+    if (size == 0 || !senders.empty()) return false;
+    pop(into);
+    return true;
   }
 
   attempt take(std::optional<T>& into, wait_queue::claimed& woken) {
     if (size != 0) {
-      into.emplace(std::move(buffer_.front()));
-      buffer_.pop_front();
-      --size;
+      pop(into);
       if (!senders.empty()) admit_sender(woken);
       return attempt::done;
     }
     if (auto* const sender = static_cast<transfer*>(senders.claim_first(woken))) {
-      into.emplace(std::move(*static_cast<T*>(sender->value)));
-      sender->done = true;
+      serve(*sender, [&] { into.emplace(std::move(*static_cast<T*>(sender->value))); });
       return attempt::done;
     }
     return closed ? attempt::closed : attempt::must_wait;
@@ -82,12 +113,21 @@ class channel_state final : public channel_base {
   std::size_t size = 0;  // the deque's own takes a division
 
  private:
+  [[gnu::always_inline]] void push(T& value) {
+    buffer_.push_back(std::move(value));
+    ++size;
+  }
+
+  [[gnu::always_inline]] void pop(std::optional<T>& into) {
+    into.emplace(std::move(buffer_.front()));
+    buffer_.pop_front();
+    --size;
+  }
+
   void admit_sender(wait_queue::claimed& woken) noexcept {
     while (auto* const sender = static_cast<transfer*>(senders.claim_first(woken))) {
       try {
-        buffer_.push_back(std::move(*static_cast<T*>(sender->value)));
-        ++size;
-        sender->done = true;
+        serve(*sender, [&] { push(*static_cast<T*>(sender->value)); });
         return;
       } catch (...) {  // NOLINT(bugprone-empty-catch): the sender tries again, and meets the failure itself
       }

@@ -67,6 +67,9 @@ class [[nodiscard]] nested_region : public region {
   region* outer_;
 };
 
+/// Whether a oneTBB task is running on this thread.
+[[nodiscard]] bool inside_onetbb() noexcept;
+
 /// Runs `body` as sync code in `where`, which may belong to another runtime than the calling thread's work.
 void run_as_guest(region& where, function_ref<void()> body);
 

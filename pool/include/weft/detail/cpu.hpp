@@ -19,6 +19,19 @@ inline void cpu_relax() noexcept {
 #endif
 }
 
+/// Starts to fetch the lines of an object that is about to be written.
+inline void prefetch_to_write(const void* object, std::size_t size) noexcept {
+  for (std::size_t offset = 0; offset < size; offset += 64) {
+    const char* const line = static_cast<const char*>(object) + offset;
+#if defined(__x86_64__)
+    // Without -mprfchw the built-in fetches a line only to read it, and the write then waits a second time.
+    __asm__ volatile("prefetchw (%0)" : : "r"(line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+  }
+}
+
 /// Nanoseconds of the steady clock, never virtual.
 [[nodiscard]] std::int64_t steady_nanoseconds() noexcept;
 

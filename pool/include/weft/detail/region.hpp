@@ -91,6 +91,9 @@ class region : public list_hook {
   /// Raises this region and everything below it. May be called from any thread, before `attach` too.
   void cancel(cancel_level to = cancel_level::cancelled) noexcept;
 
+  /// Cancels the task `wanted` if it is below this region, and behind no shield that `may_pass` refuses.
+  void cancel_task(const task_info* wanted, function_ref<bool(const region&)> may_pass) noexcept;
+
   [[nodiscard]] cancel_level level(std::memory_order order = acquire) const noexcept { return level_.load(order); }
   [[nodiscard]] bool is_cancelled(std::memory_order order = acquire) const noexcept {
     return level(order) != cancel_level::none;
@@ -118,6 +121,7 @@ class region : public list_hook {
   }
   template <class Enter, class Leave>
   void walk_inline(Enter enter, Leave leave) noexcept;
+  void raise(cancel_level to, stop_relay*& relays) noexcept;
   void drop_relay() noexcept;
 
   region* parent_ = nullptr;

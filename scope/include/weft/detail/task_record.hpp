@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <source_location>
 #include <string>
@@ -58,8 +59,10 @@ class task_owner {
   virtual void on_end(ref<task_record> task) noexcept = 0;
   /// Called as a task first pauses, if its `tells_first_pause` is set.
   virtual void on_first_pause(task_record& /*task*/) noexcept {}
-  /// Works on the owner's tasks until `task` has ended. Returns false if the owner cannot be waited for that way.
-  virtual bool help_until_ended(task_record& /*task*/) noexcept { return false; }
+  /// Works on the owner's tasks until `task`, which is `in_sync_scope`, has ended. It cannot end while `live` is held.
+  virtual void help_until_ended(task_record& /*task*/, std::unique_lock<spinlock> /*live*/) noexcept {}
+  /// Whether a task that ends because a supervisor in it was killed has crashed, rather than been cancelled.
+  [[nodiscard]] virtual bool needs_every_result() const noexcept { return false; }
 
  protected:
   ~task_owner() = default;
@@ -79,10 +82,22 @@ class task_record : public counted, public job, public block_allocated {
   /// `run_sync`, and then hands the caller's reference to the owner.
   void run_job(region& parent) noexcept final;
 
-  /// Marks the task as standing in a queue, from which `cancel` may end it without waiting for its turn.
-  void mark_queued() noexcept { standing_.store(standing::queued, release); }
-  /// For whoever takes it from that queue. Returns false if `cancel` has ended it.
+  [[nodiscard]] bool is_spent() const noexcept final { return place() == standing::claimed; }
+
+  /// Where an unstarted task stands. In either queue, `cancel` may end it without waiting for its turn.
+  enum class standing : std::uint8_t {
+    taken,
+    held_back,  ///< Queued for a slot.
+    queued,     ///< Queued for a thread.
+    withdrawn,  ///< Ended by `cancel`.
+    claimed,    ///< Run by a joiner. The queue only has a reference to let go of.
+  };
+  [[nodiscard]] standing place() const noexcept { return standing_.load(acquire); }
+  void mark(standing in_queue) noexcept { standing_.store(in_queue, release); }
+  /// For whoever takes it from its queue. Returns false if it was withdrawn or claimed.
   [[nodiscard]] bool take_from_queue() noexcept;
+  /// Returns true if it was queued for a thread. The caller must then run it and hand it to the owner.
+  [[nodiscard]] bool claim() noexcept;
 
   void cancel() noexcept;
   [[nodiscard]] bool has_ended() const noexcept { return ended_.is_set(); }
@@ -101,6 +116,7 @@ class task_record : public counted, public job, public block_allocated {
   task_info info;
   region context;
   std::uint8_t owner_tag = 0;  ///< For the owner's own use.
+  bool in_sync_scope = false;
 
  protected:
   /// `references` counts the one that goes to `on_end`, and a handle's if there is one.
@@ -122,8 +138,7 @@ class task_record : public counted, public job, public block_allocated {
   [[nodiscard]] task_owner& owner() const noexcept { return *owner_; }
 
  private:
-  enum class standing : std::uint8_t { taken, queued, withdrawn };
-
+  [[nodiscard]] bool leave_queue_as(standing outcome) noexcept;
   void live(fiber* f) noexcept;
   void live_traced(fiber* f) noexcept;
   void live_untraced(fiber* f) noexcept;

@@ -1,0 +1,60 @@
+#include "support/test.hpp"
+
+using namespace weft::test;
+
+namespace {
+
+int chain(const weft::sync_scope& s, int depth) {
+  return depth == 0 ? 0 : 1 + s.spawn(chain, std::cref(s), depth - 1).join();
+}
+
+}  // namespace
+
+BEHAVIOUR("tasks of a sync_scope may join tasks of the same scope, to any depth") {
+  const weft::quantity limit = GENERATE(as<weft::quantity>(), weft::unlimited, 1000);
+  CHECK(rt.install([&] {
+    return weft::with_scope({.limit = limit}, [](weft::sync_scope& s) { return chain(s, 200); });
+  }) == 200);
+}
+
+BEHAVIOUR("a task may join one that waits for a slot") {
+  std::atomic<int> total = 0;
+  rt.install([&] {
+    weft::with_scope({.limit = 2}, [&](weft::sync_scope& s) {
+      s.spawn([&] {
+        s.spawn([&] { ++total; });
+        total += s.spawn([] { return 10; }).join();
+      });
+    });
+  });
+  CHECK(total == 11);
+}
+
+BEHAVIOUR("tasks that their joiners ran do not pile up while every thread is busy") {
+  const auto result = std::make_shared<int>();
+  long most_results = 0;
+  std::atomic<bool> finished = false;
+  rt.install([&] {
+    weft::with_scope([&](weft::sync_scope& s) {
+      for (int i = 0; parallel && i < threads; ++i) s.spawn([&] { block_until([&] { return finished.load(); }); });
+      for (int i = 0; i < 5000; ++i) {
+        const auto task = s.spawn([&] { return std::pair<const std::shared_ptr<int>, int>(result, i); });
+        CHECK(task.join().second == i);
+        most_results = std::max(most_results, result.use_count());
+      }
+      finished = true;
+    });
+  });
+  CHECK(most_results < 200);
+  CHECK(result.use_count() == 1);
+}
+
+BEHAVIOUR("joining a task of a pausing scope without a fiber is refused, even once it has ended") {
+  run([](fiber& f) {
+    weft::with_scope(f, [&](weft::scope& s) {
+      const auto task = s.spawn([] {});
+      task.join(f);
+      CHECK_THROWS_WITH(task.join(), contains("join(f)"));
+    });
+  });
+}
