@@ -194,9 +194,11 @@ void loop::serve(hold_listener* on_hold) {
     } else if (ready_.empty()) {
       idle(stalls);
     } else {
-      switches_left_ = switches_per_reading_ = 1;
       visit_by_ = ticks() + ticks_between_visits;
-      run_from_home(dequeue());
+      do {
+        switches_left_ = switches_per_reading_ = 1;
+        run_from_home(dequeue());
+      } while (has_next_turn());
     }
   }
 
@@ -214,8 +216,23 @@ void loop::keep_house() noexcept {
   first_timer_.store(timers_.earliest().time_since_epoch().count(), relaxed);
   idle_carriers_.tidy(simulator_ == nullptr ? &timers_ : nullptr);
   if (ready_.empty()) return;
-  if (poller_ != nullptr && now_ - polled_at_ > visit_interval) use_poller([](poller& events) { events.poll(); });
+  if (poller_ != nullptr && now_ - polled_at_ > visit_interval) {
+    use_poller([](poller& events) {
+      // Bounded, because a chain of callbacks may always have another ready.
+      for (int handled = 0; handled < 256 && events.poll();) ++handled;
+    });
+  }
   group_.take_unstarted(*this);
+}
+
+/// Whether an event that is ready gives a task its turn, so that there is no need to keep house or prepare for sleep.
+bool loop::has_next_turn() noexcept {
+  if (poller_ == nullptr || !ready_.empty()) return false;
+  use_poller([this](poller& events) {
+    while (ready_.empty() && !has_mail() && may_stay_out() && events.poll()) {
+    }
+  });
+  return !ready_.empty();
 }
 
 void loop::run_from_home(runnable& task) noexcept {

@@ -74,6 +74,9 @@ class loop : public list_hook {
     enqueue(self);
     suspend(self, nullptr);
   }
+  [[nodiscard]] bool starts_next(const runnable* task) const noexcept {
+    return !ready_.empty() && &ready_.front() == task && task->stack == nullptr;
+  }
   /// Counts an operation that may not have to wait, and now and then calls `yield_if_due`.
   void count_operation(runnable& self) noexcept {
     if (--operations_left <= 0) [[unlikely]]
@@ -107,6 +110,7 @@ class loop : public list_hook {
   [[noreturn]] static void carry_tasks(void* self) noexcept;
 
   void keep_house() noexcept;
+  [[nodiscard]] bool has_next_turn() noexcept;
   void run_from_home(runnable& task) noexcept;
   void idle(stall_watch& stalls) noexcept;
   void use_poller(function_ref<void(poller&)> use) noexcept;

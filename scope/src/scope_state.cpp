@@ -35,8 +35,7 @@ loop* simulated_pool(const environment& env) noexcept {
 
 }  // namespace
 
-scope_hold::scope_hold(scope_state& owner, std::source_location site)
-    : held_(owner.body_ != nullptr && this_thread.current == owner.body_ ? nullptr : &owner) {
+scope_hold::scope_hold(scope_state& owner, std::source_location site) : held_(owner.is_body() ? nullptr : &owner) {
   if (held_ != nullptr) owner.enter(scope_state::one_foreground, site);
 }
 
@@ -67,22 +66,35 @@ bool scope_state::goes_to_queue() noexcept {
   return simulated != nullptr && simulated->random() % 2 == 0;
 }
 
+scope_state::share scope_state::share_for(task_record& task, admission how) noexcept {
+  if (how == admission::background) return background;
+  if (slots_) return foreground_with_slot;
+  if (task.as_runnable() != nullptr)
+    return !roaming_ && loop::of_this_thread() == home_ && at_home_ != 0 ? at_home : foreground;
+  if (goes_to_queue()) return through_queue;
+  return is_body() && simulated_pool(env_) == nullptr ? through_body : foreground;
+}
+
 void scope_state::enrol(ref<task_record> task, admission how) {
-  const task_locals* const locals = this_thread.current != nullptr ? this_thread.current->locals : tasks_.locals;
-  task->in_sync_scope = home_ == nullptr;
-  if (!slots_ && task->as_runnable() == nullptr && goes_to_queue()) {
-    const scope_hold hold(*this, task->info.site);
-    task->adopt(*this, tasks_, locals);
-    task->owner_tag = through_queue;
-    task->mark(task_record::standing::queued);
-    push(*task.detach());
-    return;
+  const share counted_as = share_for(*task, how);
+  std::optional<scope_hold> hold;
+  switch (counted_as) {
+    case through_queue: hold.emplace(*this, task->info.site); break;
+    case through_body: break;
+    case at_home: ++at_home_; break;
+    default: enter(counted_as == background ? one_background : one_foreground, task->info.site);
   }
-  enter(how == admission::background ? one_background : one_foreground, task->info.site);
-  task->adopt(*this, how == admission::background ? background_ : tasks_, locals);
-  task->owner_tag = how == admission::background ? background : slots_ ? foreground_with_slot : foreground;
-  task_record* const record = task.detach();
-  if (how != admission::queued || !slots_ || slots_->admit(*record)) launch(record);
+  const task_locals* const locals = this_thread.current != nullptr ? this_thread.current->locals : tasks_.locals;
+  task_record& record = *task.detach();
+  record.adopt(*this, counted_as == background ? background_ : tasks_, locals);
+  record.owner_tag = counted_as;
+  record.in_sync_scope = home_ == nullptr;
+  if (counted_as == through_queue) {
+    record.mark(task_record::standing::queued);
+    push(record);
+  } else if (how != admission::queued || !slots_ || slots_->admit(record)) {
+    launch(&record);
+  }
 }
 
 bool scope_state::start_elsewhere(task_record& task) noexcept {
@@ -128,7 +140,8 @@ task_record* scope_state::retire(ref<task_record> task) noexcept {
   const auto counted_as = static_cast<share>(task->owner_tag);
   if (counted_as != background && task->outcome() == task_outcome::cancelled) cut_short_.store(true, relaxed);
   task.reset();
-  if (counted_as == through_queue) return nullptr;
+  if (counted_as == through_queue || counted_as == through_body) return nullptr;
+  if (counted_as == at_home) return leave_at_home(), nullptr;
   task_record* const next = counted_as == foreground_with_slot ? slots_->release() : nullptr;
   leave(counted_as == background ? one_background : one_foreground);
   return next;
@@ -201,7 +214,7 @@ void scope_state::release_slot() noexcept {
 }
 
 void scope_state::close(fiber* f) noexcept {
-  leave(one_foreground);
+  leave_at_home();
   if (f == nullptr) {
     help_until(ended_in_sync_code_, [this] { return ended_in_sync_code_.is_raised(); });
     return;

@@ -3,6 +3,8 @@
 // Invariants:
 //  - `live_` counts the body, every task that is not in the job queue, and the queue as one while it is active.
 //    Whoever takes away the last marks it `ended` instead, and touches the scope no more.
+//    A pausing body and the pausing tasks that its thread spawns count as one between them; `at_home_` has their
+//    number.
 //  - So a task can always spawn: it is counted itself, directly or through the queue. Anyone else first adds to
 //    the count, and is refused if it is marked.
 //  - A task's record is released before its count, because its result may borrow from the scope's caller.
@@ -50,7 +52,7 @@ class scope_state final : private task_owner, private job_queue {
   static constexpr std::uint64_t one_background = std::uint64_t{1} << 40;
 
   /// A task's `owner_tag`: how it is counted.
-  enum share : std::uint8_t { through_queue, foreground, foreground_with_slot, background };
+  enum share : std::uint8_t { through_queue, through_body, at_home, foreground, foreground_with_slot, background };
 
   bool on_crash(task_record& task, const crashed& failure, const std::exception_ptr& thrown) noexcept override;
   void on_end(ref<task_record> task) noexcept override;
@@ -65,6 +67,11 @@ class scope_state final : private task_owner, private job_queue {
   [[nodiscard]] task_record* retire(ref<task_record> task) noexcept;
   void enter(std::uint64_t share, std::source_location site);
   void leave(std::uint64_t share) noexcept;
+  void leave_at_home() noexcept {
+    if (--at_home_ == 0) leave(one_foreground);
+  }
+  [[nodiscard]] bool is_body() const noexcept { return body_ != nullptr && this_thread.current == body_; }
+  [[nodiscard]] share share_for(task_record& task, admission how) noexcept;
 
   environment& env_;
   region* const body_;
@@ -75,6 +82,7 @@ class scope_state final : private task_owner, private job_queue {
   region tasks_;
   region background_;
   atomic<std::uint64_t> live_{one_foreground};
+  std::size_t at_home_ = 1;
   atomic<bool> cut_short_{false};
   failure_log failures_;
   event ended_;

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "environment.hpp"
+#include "loop.hpp"
 #include "trace.hpp"
 
 namespace weft::detail {
@@ -169,6 +170,9 @@ void task_record::throw_unless_returned() const {
 bool task_record::await(fiber& f, clock::time_point deadline, std::source_location site) {
   share_thread(f, "task::join", site);
   if (this_thread.current->task == &info) refuse("task::join", "a task cannot wait for its own end.", site);
+  // A task that is next in line may well end in its first turn, and a yield costs less than a wait.
+  if (runnable& self = runnable::of(f); deadline == never && self.home->starts_next(as_runnable()))
+    self.home->yield(self);
   const wait_result result =
       cancel_requested() ? wait_result::cancelled : ended_.try_wait(f, "task::join", cancellable::yes, deadline);
   if (result == wait_result::timed_out) return false;

@@ -5,6 +5,7 @@
 #include <exception>
 #include <optional>
 #include <source_location>
+#include <type_traits>
 #include <utility>
 
 #include <weft/detail/channel_state.hpp>
@@ -43,10 +44,14 @@ class channel {
   ~channel() = default;
 
   /// Sends `value`, pausing while the channel is full. Throws `channel_closed` or `cancelled` without having sent it.
-  void send(fiber& f, T&& value, std::source_location site = std::source_location::current()) const {
+  [[gnu::always_inline]] void send(fiber& f, T&& value,
+                                   std::source_location site = std::source_location::current()) const {
     state& queue = *state_;
-    const detail::ref<state> kept = pass_checkpoint(queue, f, "channel::send", site);
-    send_as(queue, detail::runnable::of(f), value);
+    if (!lock_at_once(queue, f)) [[unlikely]]
+      return send_after_checkpoint(queue, f, value, site);
+    if (!queue.has_quiet_room()) return send_or_wait(queue, detail::runnable::of(f), value);
+    const std::lock_guard hold(queue.lock, std::adopt_lock);
+    queue.push(value);
   }
   void send(fiber& f, const T& value, std::source_location site = std::source_location::current()) const {
     send(f, T(value), site);
@@ -54,10 +59,25 @@ class channel {
 
   /// Takes the next value, pausing while the channel is empty.
   /// Returns nullopt once the channel is closed and drained. If it throws `cancelled`, no value was taken.
-  std::optional<T> recv(fiber& f, std::source_location site = std::source_location::current()) const {
+  [[gnu::always_inline]] std::optional<T> recv(fiber& f,
+                                               std::source_location site = std::source_location::current()) const {
     state& queue = *state_;
-    const detail::ref<state> kept = pass_checkpoint(queue, f, "channel::recv", site);
-    return recv_as(queue, detail::runnable::of(f));
+    const bool locked = lock_at_once(queue, f);
+    const auto in_general = [&] {
+      return locked ? recv_or_wait(queue, detail::runnable::of(f)) : recv_after_checkpoint(queue, f, site);
+    };
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      // Each return makes its own optional: g++ copies one through memory, which stalls for as long as the rest takes.
+      if (locked && queue.has_quiet_value()) {
+        const std::lock_guard hold(queue.lock, std::adopt_lock);
+        return queue.pop();
+      }
+      std::optional<T> value = in_general();
+      if (!value) return std::nullopt;
+      return std::move(*value);
+    } else {
+      return in_general();
+    }
   }
 
   /// Sends `value` if that needs no wait. Returns false if the channel is full or closed. May be called anywhere.
@@ -80,7 +100,8 @@ class channel {
   /// `send` for plain threads and `blocking` calls: it blocks the thread. In a pausing task it is a `usage_error`.
   void send_blocking(T&& value, std::source_location site = std::source_location::current()) const {
     detail::blocked_thread thread("channel::send_blocking", site);
-    send_as(*state_, thread, value);
+    state_->lock.lock();
+    send_or_wait(*state_, thread, value);
   }
   void send_blocking(const T& value, std::source_location site = std::source_location::current()) const {
     send_blocking(T(value), site);
@@ -89,7 +110,8 @@ class channel {
   /// `recv` for plain threads and `blocking` calls: it blocks the thread. In a pausing task it is a `usage_error`.
   std::optional<T> recv_blocking(std::source_location site = std::source_location::current()) const {
     detail::blocked_thread thread("channel::recv_blocking", site);
-    return recv_as(*state_, thread);
+    state_->lock.lock();
+    return recv_or_wait(*state_, thread);
   }
 
   /// Refuses waiting and later sends. Buffered values can still be received. May be called anywhere, and again.
@@ -115,46 +137,47 @@ class channel {
   friend detail::channel_access;
   using state = detail::channel_state<T>;
 
-  /// `checkpoint`. If that lets other tasks run, which may drop the handle, it returns a reference to the queue.
-  [[gnu::always_inline]] static detail::ref<state> pass_checkpoint(state& queue, fiber& f, const char* what,
-                                                                   std::source_location site) {
-    detail::ref<state> kept;
-    if (!detail::may_carry_on(f)) [[unlikely]] {
-      kept = &queue;
-      detail::share_thread_now(f, what, site);
-    }
+  /// Takes the queue's lock if a `checkpoint` would have nothing to do.
+  [[gnu::always_inline]] static bool lock_at_once(state& queue, fiber& f) noexcept {
+    return detail::may_carry_on(f) && !cancel_requested() && (queue.lock.lock(), true);
+  }
+
+  // Other tasks may run and drop the handle, so these keep the queue themselves.
+  [[gnu::noinline]] static void send_after_checkpoint(state& queue, fiber& f, T& value, std::source_location site) {
+    const detail::ref<state> kept(&queue);
+    lock_after_checkpoint(queue, f, "channel::send", site);
+    send_or_wait(queue, detail::runnable::of(f), value);
+  }
+  [[gnu::noinline]] static std::optional<T> recv_after_checkpoint(state& queue, fiber& f, std::source_location site) {
+    const detail::ref<state> kept(&queue);
+    lock_after_checkpoint(queue, f, "channel::recv", site);
+    return recv_or_wait(queue, detail::runnable::of(f));
+  }
+  static void lock_after_checkpoint(state& queue, fiber& f, const char* what, std::source_location site) {
+    detail::share_thread_now(f, what, site);
     check_cancel();
-    return kept;
+    queue.lock.lock();
   }
 
   /// Repeats `try_now` and a wait in `line` until one of them settles the transfer of `value`.
-  /// It takes over the queue's lock.
+  /// Like the two below, it takes over the queue's lock from its caller.
   template <class Sleeper, class Try>
   [[gnu::always_inline]] static detail::attempt transfer(state& queue, Sleeper& who, const char* what, wait_queue& line,
                                                          void* value, Try try_now) {
     for (detail::ref<detail::counted> kept;; queue.lock.lock()) {
-      detail::transfer place;
+      detail::transfer place(value);
       wait_result result{};
       {
         wait_queue::claimed woken;
         std::unique_lock hold(queue.lock, std::adopt_lock);
         if (const detail::attempt outcome = try_now(woken); outcome != detail::attempt::must_wait) return outcome;
         if constexpr (std::same_as<Sleeper, detail::blocked_thread>) who.require_real_time();
-        place.value = value;
         result = line.wait(waiter(static_cast<detail::sleeper&>(who), what), hold, place);
       }
       detail::woken_or_throw(result);
       if (place.try_again == nullptr) return place.done ? detail::attempt::done : detail::attempt::closed;
       kept = std::move(place.try_again);
     }
-  }
-
-  template <class Sleeper>
-  [[gnu::always_inline]] static void send_as(state& queue, Sleeper& who, T& value) {
-    std::unique_lock hold(queue.lock);
-    if (queue.put_quietly(value)) return;
-    hold.release();
-    send_or_wait(queue, who, value);
   }
 
   template <class Sleeper>
@@ -165,20 +188,11 @@ class channel {
   }
 
   template <class Sleeper>
-  [[gnu::always_inline]] static std::optional<T> recv_as(state& queue, Sleeper& who) {
+  [[gnu::noinline]] static std::optional<T> recv_or_wait(state& queue, Sleeper& who) {
     std::optional<T> value;
-    std::unique_lock hold(queue.lock);
-    if (!queue.take_quietly(value)) {
-      hold.release();
-      recv_or_wait(queue, who, value);
-    }
-    return value;
-  }
-
-  template <class Sleeper>
-  [[gnu::noinline]] static void recv_or_wait(state& queue, Sleeper& who, std::optional<T>& value) {
     const auto take = [&](wait_queue::claimed& woken) { return queue.take(value, woken); };
     transfer(queue, who, "channel::recv", queue.receivers, std::addressof(value), take);
+    return value;
   }
 
   detail::ref<state> state_;

@@ -28,7 +28,7 @@ struct select_case {
   wait_queue* line = nullptr;
   attempt (*try_now)(select_case&, wait_queue::claimed&) = nullptr;
   timespan limit = unlimited;
-  transfer place{};
+  transfer place{nullptr};
 };
 
 /// Makes exactly one case happen and returns its index. `locks` is scratch space of the same length.
@@ -42,12 +42,11 @@ struct recv_arm {
 
   select_case describe() noexcept {
     auto& state = channel_access::state_of(source);
-    select_case arm{&state, &state.receivers, [](select_case& self, wait_queue::claimed& woken) {
-                      auto& into = *static_cast<std::optional<T>*>(self.place.value);
-                      return static_cast<channel_state<T>*>(self.channel)->take(into, woken);
-                    }};
-    arm.place.value = std::addressof(value);
-    return arm;
+    const auto take = [](select_case& self, wait_queue::claimed& woken) {
+      auto& into = *static_cast<std::optional<T>*>(self.place.value);
+      return static_cast<channel_state<T>*>(self.channel)->take(into, woken);
+    };
+    return {&state, &state.receivers, take, unlimited, transfer(std::addressof(value))};
   }
   auto finish() { return std::invoke(handler, std::exchange(value, std::nullopt)); }
 };
@@ -61,14 +60,13 @@ struct send_arm {
 
   select_case describe() noexcept {
     auto& state = channel_access::state_of(target);
-    select_case arm{&state, &state.senders, [](select_case& self, wait_queue::claimed& woken) {
-                      auto& from = *static_cast<T*>(self.place.value);
-                      const attempt outcome = static_cast<channel_state<T>*>(self.channel)->put(from, woken);
-                      if (outcome == attempt::closed) throw channel_closed();
-                      return outcome;
-                    }};
-    arm.place.value = std::addressof(value);
-    return arm;
+    const auto put = [](select_case& self, wait_queue::claimed& woken) {
+      auto& from = *static_cast<T*>(self.place.value);
+      const attempt outcome = static_cast<channel_state<T>*>(self.channel)->put(from, woken);
+      if (outcome == attempt::closed) throw channel_closed();
+      return outcome;
+    };
+    return {&state, &state.senders, put, unlimited, transfer(std::addressof(value))};
   }
   auto finish() { return std::invoke(handler); }
 };
@@ -133,7 +131,7 @@ template <detail::select_arm... Arms>
   requires(sizeof...(Arms) != 0)
 auto select(detail::located_fiber caller, Arms&&... arms) {
   checkpoint(caller.f, "select", caller.site);
-  std::array cases{arms.describe()...};
+  std::array<detail::select_case, sizeof...(Arms)> cases{arms.describe()...};
   std::array<detail::spinlock*, sizeof...(Arms)> locks{};
   const std::size_t chosen = detail::choose(caller.f, cases, locks);
   return detail::finish_arm<detail::select_result<decltype(arms.finish())...>>(chosen, arms...);

@@ -17,13 +17,13 @@
 namespace weft {
 
 /// Whether the next cancellation point would throw. May be called anywhere.
-[[nodiscard]] inline bool cancel_requested() noexcept {
+[[nodiscard, gnu::always_inline]] inline bool cancel_requested() noexcept {
   const detail::region* const here = detail::this_thread.current;
   return here != nullptr && here->is_cancelled();
 }
 
 /// A cancellation point: throws `cancelled` if the caller has been cancelled. May be called anywhere.
-inline void check_cancel() {
+[[gnu::always_inline]] inline void check_cancel() {
   if (cancel_requested()) [[unlikely]]
     detail::throw_cancelled();
 }

@@ -27,10 +27,12 @@ class task {
   /// Pauses until the task has ended, and returns its result. It is a cancellation point.
   /// Throws `crashed` if the task crashed, which does not save its scope, and `task_cancelled` if it was cancelled.
   /// A result that is not trivially copyable is moved out, and asking for it again is a `usage_error`.
-  T join(fiber& f, std::source_location site = std::source_location::current()) const {
-    const task kept = *this;  // other tasks may reassign or move this handle during the pause
-    std::ignore = kept.record(site).await(f, never, site);
-    return kept.take_result(site);
+  T join(fiber& f, std::source_location site = std::source_location::current()) const& {
+    return task(*this).join(f, site);  // other tasks may reassign or move this handle during the pause
+  }
+  T join(fiber& f, std::source_location site = std::source_location::current()) const&& {
+    std::ignore = record(site).await(f, never, site);
+    return take_result(site);
   }
 
   /// Like `join`, but gives nullopt, or false for `void`, if `limit` passes first. The task is not cancelled.
@@ -47,7 +49,7 @@ class task {
 
   /// `join` for sync code, which runs the task itself if nobody has begun it. Unless the task belongs to a
   /// `sync_scope`, it is a `usage_error`.
-  T join(std::source_location site = std::source_location::current()) const {
+  T join(std::source_location site = std::source_location::current()) const& {
     const task kept = *this;
     kept.record(site).await_in_sync_code(site);
     return kept.take_result(site);

@@ -14,6 +14,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/system/system_error.hpp>
 
+#include <weft/detail/block_cache.hpp>
 #include <weft/detail/poller.hpp>
 #include <weft/event.hpp>
 
@@ -31,10 +32,10 @@ class asio_poller final : public poller {
 
   [[nodiscard]] executor_type executor() noexcept { return context_.get_executor(); }
 
-  void poll() override {
-    // Bounded, because a chain of callbacks may always have another ready.
-    for (int handled = 0; handled < 256 && context_.poll_one() != 0;) ++handled;
+  bool poll() override {
+    if (context_.poll_one() != 0) return true;
     if (context_.stopped()) context_.restart();
+    return false;
   }
 
   void wait(clock::time_point deadline) override {
@@ -68,10 +69,13 @@ class asio_operation {
    public:
     using executor_type = asio_poller::executor_type;
     using cancellation_slot_type = boost::asio::cancellation_slot;
+    // Asio recycles memory only inside its own handlers, which a task is not.
+    using allocator_type = block_allocator<void>;
 
     explicit completion(asio_operation& operation) noexcept : operation_(&operation), executor_(operation.executor_) {}
 
     [[nodiscard]] executor_type get_executor() const noexcept { return executor_; }
+    [[nodiscard]] allocator_type get_allocator() const noexcept { return {}; }
     [[nodiscard]] cancellation_slot_type get_cancellation_slot() const noexcept {
       return operation_ != nullptr ? operation_->abort_.slot() : cancellation_slot_type();
     }

@@ -21,7 +21,9 @@ namespace weft::detail {
 
 /// A waiting sender with its `T`, or a waiting receiver with its `std::optional<T>`.
 struct transfer : wait_queue::entry {
-  void* value = nullptr;
+  explicit transfer(void* at) noexcept : value(at) {}
+
+  void* value;
   bool done = false;
   ref<counted> try_again;  ///< The channel, if so.
 };
@@ -82,23 +84,10 @@ class channel_state final : public channel_base {
     return attempt::done;
   }
 
-  /// The commonest case of `put`, which wakes nobody. Returns whether it applied.
-  [[gnu::always_inline]] bool put_quietly(T& value) {
-    if (closed || size == capacity || !receivers.empty()) return false;
-    push(value);
-    return true;
-  }
-
-  /// The same for `take`.
-  [[gnu::always_inline]] bool take_quietly(std::optional<T>& into) {
-    if (size == 0 || !senders.empty()) return false;
-    pop(into);
-    return true;
-  }
-
   attempt take(std::optional<T>& into, wait_queue::claimed& woken) {
     if (size != 0) {
-      pop(into);
+      into.emplace(std::move(buffer_.front()));
+      drop_front();
       if (!senders.empty()) admit_sender(woken);
       return attempt::done;
     }
@@ -109,17 +98,26 @@ class channel_state final : public channel_base {
     return closed ? attempt::closed : attempt::must_wait;
   }
 
-  const std::size_t capacity;
-  std::size_t size = 0;  // the deque's own takes a division
+  // The commonest cases, in which nobody is to be woken.
+  [[nodiscard]] bool has_quiet_room() const noexcept { return !closed && size != capacity && receivers.empty(); }
+  [[nodiscard]] bool has_quiet_value() const noexcept { return size != 0 && senders.empty(); }
 
- private:
   [[gnu::always_inline]] void push(T& value) {
     buffer_.push_back(std::move(value));
     ++size;
   }
 
-  [[gnu::always_inline]] void pop(std::optional<T>& into) {
-    into.emplace(std::move(buffer_.front()));
+  [[gnu::always_inline]] T pop() {
+    T value(std::move(buffer_.front()));
+    drop_front();
+    return value;
+  }
+
+  const std::size_t capacity;
+  std::size_t size = 0;  // the deque's own takes a division
+
+ private:
+  [[gnu::always_inline]] void drop_front() noexcept {
     buffer_.pop_front();
     --size;
   }

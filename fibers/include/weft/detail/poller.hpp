@@ -17,8 +17,8 @@ class poller {
   poller& operator=(const poller&) = delete;
   virtual ~poller() = default;
 
-  /// Handles a bounded number of events that are ready.
-  virtual void poll() = 0;
+  /// Handles an event if one is ready, and returns whether one was.
+  virtual bool poll() = 0;
   /// Handles an event, sleeping for one at most until `deadline`. It may return early.
   virtual void wait(clock::time_point deadline) = 0;
   /// Makes the present or next `wait` return. May be called from any thread.

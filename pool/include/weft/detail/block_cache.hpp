@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <new>
 
 namespace weft::detail {
@@ -16,6 +17,29 @@ struct block_allocated {
   static void operator delete(void* block, std::size_t size) noexcept { free_block(block, size); }
   static void* operator new(std::size_t size, std::align_val_t alignment) { return ::operator new(size, alignment); }
   static void operator delete(void* block, std::align_val_t alignment) noexcept { ::operator delete(block, alignment); }
+};
+
+/// The same as a standard allocator.
+template <class T>
+struct block_allocator {
+  using value_type = T;
+
+  block_allocator() = default;
+  template <class Other>
+  block_allocator(block_allocator<Other> /*other*/) noexcept {}
+
+  [[nodiscard]] T* allocate(std::size_t count) {
+    if (count != 1 || is_overaligned()) return std::allocator<T>().allocate(count);
+    return static_cast<T*>(allocate_block(sizeof(T)));
+  }
+  void deallocate(T* first, std::size_t count) noexcept {
+    if (count != 1 || is_overaligned()) return std::allocator<T>().deallocate(first, count);
+    free_block(first, sizeof(T));
+  }
+  friend bool operator==(block_allocator, block_allocator) = default;
+
+ private:
+  static constexpr bool is_overaligned() noexcept { return alignof(T) > __STDCPP_DEFAULT_NEW_ALIGNMENT__; }
 };
 
 }  // namespace weft::detail

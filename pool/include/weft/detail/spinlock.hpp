@@ -8,12 +8,12 @@ namespace weft::detail {
 /// descheduled gets to finish.
 class spinlock {
  public:
-  void lock() noexcept {
+  [[gnu::always_inline]] void lock() noexcept {
     if (held_.exchange(true, acquire)) [[unlikely]]
       lock_contended();
   }
   [[nodiscard]] bool try_lock() noexcept { return !held_.load(relaxed) && !held_.exchange(true, acquire); }
-  void unlock() noexcept { held_.store(false, release); }
+  [[gnu::always_inline]] void unlock() noexcept { held_.store(false, release); }
 
   /// Returns once the present holder, if any, has let go. Call it before destroying what the lock guards.
   void wait_until_free() noexcept {
