@@ -208,6 +208,6 @@ BEHAVIOUR("a scope can be cancelled from a plain thread") {
         canceller = std::jthread([&s] { s.cancel(); });
       });
     });
-    REQUIRE_THROWS_AS(victim.join(), weft::task_cancelled);
+    REQUIRE_THROWS_AS(victim.join(f), weft::task_cancelled);
   }
 }
