@@ -99,17 +99,26 @@ void region::cancel(cancel_level to) noexcept {
   if (relays != nullptr) stop_relay::stop_all(relays);
 }
 
-void region::cancel_task(const task_info* wanted, function_ref<bool(const region&)> may_pass) noexcept {
+void region::cancel_task(const task_info* wanted, function_ref<bool(const region&)> agree) noexcept {
   constexpr cancel_level to = cancel_level::cancelled;
   stop_relay* relays = nullptr;
+  const region* found = nullptr;
+  bool passed = false;
   const auto enter = [&](region& each) {
-    if (&each == this) return true;
-    const bool is_wanted = each.task == wanted && each.parent_->task != wanted;
-    if (!each.is_cancelled(relaxed) && (is_wanted || (each.parent_->is_cancelled(relaxed) && each.admits(to))))
-      each.raise(to, relays);
-    return each.barrier_ != barrier::shield || may_pass(each);
+    if (passed || (found != nullptr && !each.admits(to))) return false;
+    if (found == nullptr) {
+      if (each.task != wanted) return true;
+      found = &each;
+      const region* around = &each;
+      while (around != nullptr && !around->is_cancelled() && around->barrier_ != barrier::shield)
+        around = around != this ? around->parent_ : nullptr;
+      if (around == nullptr || !agree(*around)) return false;
+    }
+    if (each.is_cancelled(relaxed)) return false;
+    each.raise(to, relays);
+    return true;
   };
-  walk_inline(enter, [](region&) {});
+  walk_inline(enter, [&](const region& each) { passed = passed || &each == found; });
   if (relays != nullptr) stop_relay::stop_all(relays);
 }
 

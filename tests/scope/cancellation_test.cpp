@@ -207,7 +207,7 @@ BEHAVIOUR("a scope can be cancelled from a plain thread") {
         victim = s.spawn(pause_until_cancelled);
         canceller = std::jthread([&s] { s.cancel(); });
       });
+      REQUIRE_THROWS_AS(victim.join(f), weft::task_cancelled);
     });
-    REQUIRE_THROWS_AS(victim.join(f), weft::task_cancelled);
   }
 }
