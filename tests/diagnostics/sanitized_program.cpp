@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <future>
 #include <iostream>
 #include <memory>
@@ -55,11 +56,11 @@ void pass_data(fiber& f) {
   weft::with_scope(f, [&](weft::scope& s) { s.spawn([&] { text += 'b'; }); });
   weft::compute(f, [&] { join_with_thief([] {}, [&] { text += 'c'; }); });
   weft::blocking(f, [&] { text += 'd'; });
-  const weft::channel<std::string*> turns;
+  const weft::channel<std::reference_wrapper<std::string>> turns;
   cue started;
-  const weft::task<void> other = weft::spawn([&](fiber& own) { started.give(), *turns.recv(own).value() += 'e'; });
+  const weft::task<void> other = weft::spawn([&](fiber& own) { started.give(), turns.recv(own).value().get() += 'e'; });
   started.await();
-  turns.send(f, &text);
+  turns.send(f, std::ref(text));
   other.join(f);
   expect(text == "abcde");
 }
@@ -124,7 +125,7 @@ void pass_bytes(fiber& f) {
 void pass_futures(const weft::runtime& rt) {
   expect(rt.post([] { return std::vector{1, 2}; }).get().back() == 2);
   try {
-    std::future<void> plain = rt.post(fail);
+    std::future<void> plain = rt.post(fail);  // NOLINT(cppcoreguidelines-slicing): users may
     plain.get();
   } catch (const std::runtime_error& error) {
     expect(*error.what() == 'l');
