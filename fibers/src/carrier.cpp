@@ -1,7 +1,9 @@
 #include "carrier.hpp"
 
 #include <array>
+#include <chrono>
 #include <new>
+#include <tuple>
 
 #include <boost/context/fiber.hpp>
 #include <boost/fiber/context.hpp>
@@ -115,6 +117,8 @@ void carrier::switch_to(carrier& next) noexcept {
 
 void carrier::switch_sanitized(carrier& next) noexcept {
   if (address_sanitized()) __sanitizer_start_switch_fiber(&fake_stack_, next.bottom_, next.size_);
+  // ThreadSanitizer keeps a signal with the fiber that it interrupted, until that calls a function which it knows.
+  if (thread_sanitized()) std::ignore = std::chrono::steady_clock::now();
   // Tasks of one thread never overlap, so a switch orders them.
   if (thread_sanitized()) __tsan_switch_to_fiber(next.tsan_fiber_, 0);
   next.context_->resume();

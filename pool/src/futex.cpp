@@ -26,6 +26,7 @@ void futex_wait(const atomic<std::uint32_t>& word, std::uint32_t expected, stead
   // ThreadSanitizer holds a signal's handler back until the thread next calls a function that it knows. A wait without
   // a time would be restarted before that.
   const bool timed = deadline != steady_never || thread_sanitized();
+  if (thread_sanitized()) std::ignore = steady_nanoseconds();
   syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, timed ? &until : nullptr, nullptr,
           FUTEX_BITSET_MATCH_ANY);
   if (thread_sanitized()) std::ignore = steady_nanoseconds();
