@@ -4,16 +4,11 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <cerrno>
-#include <climits>
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <optional>
-#include <span>
 #include <stdexcept>
-#include <system_error>
 #include <vector>
 
 #define ZLIB_CONST
@@ -74,29 +69,18 @@ class deflater {
   z_stream stream_{};
 };
 
-std::size_t checked(ssize_t result, const char* what) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), what);
-  return result;
-}
-
 // Waiting in weft rather than in the system call lets Ctrl-C through when a pipe has stalled.
 void read_block(weft::fiber& f, bytes& input) {
   input.resize(block_size);
   for (std::size_t filled = 0; filled < input.size();) {
-    weft::asio::wait_readable(f, STDIN_FILENO);
-    const std::size_t got = checked(read(STDIN_FILENO, &input[filled], input.size() - filled), "cannot read the input");
+    const std::size_t got = weft::asio::read_some(f, STDIN_FILENO, boost::asio::buffer(input) + filled);
     filled += got;
     if (got == 0) input.resize(filled);
   }
 }
 
-void write_all(weft::fiber& f, std::span<const unsigned char> rest) {
-  const bool to_file = lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0;  // A writable pipe is sure to take only PIPE_BUF bytes.
-  while (!rest.empty()) {
-    weft::asio::wait_writable(f, STDOUT_FILENO);
-    const std::size_t room = to_file ? rest.size() : std::min<std::size_t>(rest.size(), PIPE_BUF);
-    rest = rest.subspan(checked(write(STDOUT_FILENO, rest.data(), room), "cannot write the output"));
-  }
+void write_all(weft::fiber& f, const bytes& data) {
+  weft::asio::write_all(f, STDOUT_FILENO, boost::asio::buffer(data));
 }
 
 void compress_stream(weft::fiber& f, int level, std::uint64_t& bytes_done) {

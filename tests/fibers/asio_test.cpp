@@ -199,6 +199,22 @@ BEHAVIOUR("wait_readable and wait_writable serve a pipe without changing its fla
   CHECK((fcntl(line.ends[0], F_GETFL) & O_NONBLOCK) == 0);
 }
 
+BEHAVIOUR("read_some and write_all pass more than a pipe holds between two tasks of one thread") {
+  const pipe_ends line;
+  std::string sent(300'000, 'a');
+  for (std::size_t i = 0; i < sent.size(); i += 7) sent[i] = static_cast<char>(i);
+  run([&](fiber& f) {
+    const auto send = [&](fiber& own) { weft::asio::write_all(own, line.ends[1], net::buffer(sent)); };
+    std::string received(sent.size(), '?');
+    weft::all(f, send, [&](fiber& own) {
+      for (auto rest = net::buffer(received); rest.size() != 0;) rest += weft::asio::read_some(own, line.ends[0], rest);
+    });
+    CHECK(received == sent);
+    CHECK_THROWS_AS(weft::timeout(f, 1ms, [&] { send(f); }), weft::timed_out);
+    CHECK_THROWS_AS(weft::asio::write_all(f, line.ends[0], net::buffer(sent)), boost::system::system_error);
+  });
+}
+
 TEST_CASE("Asio is refused in a simulation") {
   CHECK_THROWS_AS(weft::simulate(1, [](fiber& f) { std::ignore = weft::asio::executor(f); }), weft::usage_error);
 }

@@ -4,14 +4,18 @@
 
 #include <poll.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <source_location>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
 #include <boost/asio/async_result.hpp>
+#include <boost/asio/buffer.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 
 #include <weft/detail/asio_operation.hpp>
@@ -62,9 +66,13 @@ class boost::asio::async_result<weft::asio::fiber_token, void(Args...)> {
 
 namespace weft::detail {
 
+[[noreturn]] inline void throw_errno(const char* what) {
+  throw boost::system::system_error(errno, boost::system::system_category(), what);
+}
+
 inline void wait_for_descriptor(fiber& f, int descriptor, short events, const char* what, std::source_location site) {
   const auto checked = [&](int result) {
-    if (result < 0) throw boost::system::system_error(errno, boost::system::system_category(), what);
+    if (result < 0) throw_errno(what);
     return result;
   };
   checkpoint(f, what, site);
@@ -76,6 +84,17 @@ inline void wait_for_descriptor(fiber& f, int descriptor, short events, const ch
   epoll_event wanted{.events = events == POLLIN ? EPOLLIN : EPOLLOUT, .data = {}};
   checked(::epoll_ctl(watcher.native_handle(), EPOLL_CTL_ADD, descriptor, &wanted));
   watcher.async_wait(boost::asio::posix::descriptor_base::wait_read, asio::token(f, site));
+}
+
+/// Returns the count of `transfer`, a read or write, which is called once the descriptor is ready.
+template <class Transfer>
+std::size_t when_ready(fiber& f, int descriptor, short events, const char* what, std::source_location site,
+                       Transfer transfer) {
+  for (;;) {
+    wait_for_descriptor(f, descriptor, events, what, site);
+    if (const ssize_t count = transfer(); count >= 0) return static_cast<std::size_t>(count);
+    if (errno != EINTR && errno != EAGAIN) throw_errno(what);
+  }
 }
 
 }  // namespace weft::detail
@@ -92,6 +111,26 @@ inline void wait_readable(fiber& f, int descriptor, std::source_location site = 
 /// The same for writing. A blocking pipe then has room for `PIPE_BUF` bytes.
 inline void wait_writable(fiber& f, int descriptor, std::source_location site = std::source_location::current()) {
   detail::wait_for_descriptor(f, descriptor, POLLOUT, "weft::asio::wait_writable", site);
+}
+
+/// Pauses until `descriptor` is readable and reads what it has. Returns the number of bytes, which is zero at the end.
+/// A failure throws `boost::system::system_error`. If it throws `cancelled`, nothing was read.
+[[nodiscard]] inline std::size_t read_some(fiber& f, int descriptor, boost::asio::mutable_buffer into,
+                                           std::source_location site = std::source_location::current()) {
+  return detail::when_ready(f, descriptor, POLLIN, "weft::asio::read_some", site,
+                            [&] { return ::read(descriptor, into.data(), into.size()); });
+}
+
+/// Writes all of `data`, pausing whenever `descriptor` is full, even if it is a blocking one.
+/// It throws as `read_some` does, perhaps after writing a part.
+inline void write_all(fiber& f, int descriptor, boost::asio::const_buffer data,
+                      std::source_location site = std::source_location::current()) {
+  // A pipe that is writable is sure to take only this much without blocking.
+  const std::size_t most = ::lseek(descriptor, 0, SEEK_CUR) >= 0 ? data.size() : PIPE_BUF;
+  do {
+    data += detail::when_ready(f, descriptor, POLLOUT, "weft::asio::write_all", site,
+                               [&] { return ::write(descriptor, data.data(), std::min(data.size(), most)); });
+  } while (data.size() != 0);
 }
 
 }  // namespace weft::asio
