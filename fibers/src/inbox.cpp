@@ -3,9 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <mutex>
-
-#include "futex.hpp"
+#include <utility>
 
 namespace weft::detail {
 namespace {
@@ -13,37 +11,31 @@ namespace {
 /// Sleeping and being woken costs about this much, so spinning for as long at most doubles the cost.
 constexpr steady_time spinning = 30'000;
 /// After this a spinner lets others have its processor, since the thread it waits for may be among them.
-constexpr steady_time before_yielding = 2'000;
+constexpr steady_time before_yielding = 8'000;
+/// A yield that takes longer has let another thread run.
+constexpr steady_time idle_yield = 2'000;
 
 }  // namespace
 
-void inbox::post(runnable& task) noexcept {
-  senders_.fetch_add(1, relaxed);
-  {
-    const std::lock_guard hold(lock_);
-    tasks_.push_back(task);
-    has_tasks_.store(true, relaxed);
+void inbox::signal(runnable* delivered) noexcept {
+  bool counted = false;
+  std::uintptr_t seen = awake;  // a guess, because a load would fetch the line a second time
+  for (;;) {
+    if ((seen & state_bits) >= sleeping && !std::exchange(counted, true)) senders_.fetch_add(1, relaxed);
+    if (delivered != nullptr) delivered->posted_before = newest_in(seen);
+    runnable* const newest = delivered != nullptr ? delivered : newest_in(seen);
+    if (word_.compare_exchange(seen, reinterpret_cast<std::uintptr_t>(newest) | signalled)) break;
   }
-  signal_and_leave();
-}
-
-void inbox::nudge() noexcept {
-  senders_.fetch_add(1, relaxed);
-  signal_and_leave();
+  if ((seen & state_bits) == polling) poller_.load(relaxed)->interrupt();
+  if ((seen & state_bits) == sleeping) return bell_.raise([this] { senders_.fetch_sub(1, release); });
+  if (counted) senders_.fetch_sub(1, release);
 }
 
 void inbox::close() noexcept {
   senders_.fetch_add(1, relaxed);
   closed_.store(true, release);
-  signal_and_leave();
-}
-
-void inbox::signal_and_leave() noexcept {
-  const auto* const word = &state_;
-  const std::uint32_t was = state_.exchange(signalled);
-  if (was == polling) poller_.load(relaxed)->interrupt();
+  nudge();
   senders_.fetch_sub(1, release);
-  if (was == sleeping) futex_wake(word);
 }
 
 void inbox::wait_for_senders() const noexcept {
@@ -52,31 +44,37 @@ void inbox::wait_for_senders() const noexcept {
 
 runnable_list inbox::collect() noexcept {
   runnable_list collected;
-  const std::lock_guard hold(lock_);
-  collected.swap(tasks_);
-  has_tasks_.store(false, relaxed);
+  for (runnable* each = newest_in(word_.exchange(signalled)); each != nullptr; each = each->posted_before)
+    collected.push_front(*each);
   return collected;
+}
+
+bool inbox::spin(steady_time start, steady_time until) noexcept {
+  for (steady_time now = start; now < until;) {
+    if (word_.load(relaxed) != awake) return true;
+    const bool yields = shares_processor_ || now - start > before_yielding;
+    if (yields) sched_yield();
+    cpu_relax();
+    const steady_time before = std::exchange(now, steady_nanoseconds());
+    if (yields) shares_processor_ = now - before > idle_yield;
+  }
+  return false;
 }
 
 void inbox::sleep(clock::time_point deadline) noexcept {
   const steady_time until = deadline.time_since_epoch().count();
   const steady_time start = steady_nanoseconds();
   // It spins only while answers come quickly, so a loop that waits for slow things wastes nothing.
-  if (spinning_pays_) {
-    for (steady_time now = start; now < std::min(start + spinning, until); now = steady_nanoseconds()) {
-      if (state_.load(relaxed) == signalled) return;
-      if (now - start > before_yielding) sched_yield();
-      cpu_relax();
-    }
-  }
-  if (std::uint32_t expected = awake; state_.compare_exchange(expected, sleeping)) futex_wait(state_, sleeping, until);
-  const bool was_signalled = state_.exchange(awake) == signalled;
+  if (spinning_pays_ && spin(start, std::min(start + spinning, until))) return;
+  bell_.lower();
+  if (std::uintptr_t expected = awake; word_.compare_exchange(expected, sleeping)) bell_.sleep(until);
+  const bool was_signalled = (word_.fetch_and(~state_bits) & state_bits) == signalled;
   spinning_pays_ = was_signalled && steady_nanoseconds() - start < 4 * spinning;
 }
 
 void inbox::sleep_in(poller& events, clock::time_point deadline) {
   poller_.store(&events, relaxed);
-  if (std::uint32_t expected = awake; !state_.compare_exchange(expected, polling)) return;
+  if (std::uintptr_t expected = awake; !word_.compare_exchange(expected, polling)) return;
   events.wait(deadline);
   reset();
 }

@@ -7,7 +7,8 @@
 #include <weft/detail/cpu.hpp>
 #include <weft/detail/poller.hpp>
 #include <weft/detail/runnable.hpp>
-#include <weft/detail/spinlock.hpp>
+
+#include "futex.hpp"
 
 namespace weft::detail {
 
@@ -15,8 +16,9 @@ using runnable_list =
     boost::intrusive::slist<runnable, boost::intrusive::cache_last<true>, boost::intrusive::linear<true>>;
 
 /// How other threads hand a loop its tasks, and how the loop sleeps until they do.
-/// A sender sets `state_` to `signalled` after its delivery. The loop resets it before looking for deliveries, and
-/// sleeps only if it can then replace `awake`; so no delivery is slept through.
+/// One word holds the newest task posted and the loop's state, so a delivery to a loop that is awake moves one cache
+/// line once. A sender sets the state to `signalled`. The loop resets it before looking for work, and sleeps only if it
+/// can then replace a bare `awake`; so no delivery is slept through.
 class alignas(cache_line) inbox {
  public:
   inbox() = default;
@@ -25,16 +27,16 @@ class alignas(cache_line) inbox {
   ~inbox() { wait_for_senders(); }
 
   // From any thread.
-  void post(runnable& task) noexcept;
-  void nudge() noexcept;
+  void post(runnable& task) noexcept { signal(&task); }
+  void nudge() noexcept { signal(nullptr); }
   void close() noexcept;
   [[nodiscard]] bool is_closed() const noexcept { return closed_.load(acquire); }
-  [[nodiscard]] bool empty() const noexcept { return !has_tasks_.load(relaxed); }
+  [[nodiscard]] bool empty() const noexcept { return word_.load(relaxed) <= state_bits; }
 
   // From the loop.
   [[nodiscard]] runnable_list collect() noexcept;
   /// Forgets the signals so far. The loop must then look for work once more before it sleeps.
-  void reset() noexcept { state_.exchange(awake); }
+  void reset() noexcept { word_.fetch_and(~state_bits); }
   /// Sleeps until signalled, at most until `deadline`. It may return early.
   void sleep(clock::time_point deadline) noexcept;
   /// The same in `events`, whose exceptions pass through.
@@ -43,20 +45,22 @@ class alignas(cache_line) inbox {
   void wait_for_senders() const noexcept;
 
  private:
-  static constexpr std::uint32_t awake = 0;
-  static constexpr std::uint32_t signalled = 1;
-  static constexpr std::uint32_t sleeping = 2;
-  static constexpr std::uint32_t polling = 3;
+  static constexpr std::uintptr_t awake = 0;
+  static constexpr std::uintptr_t signalled = 1;
+  static constexpr std::uintptr_t sleeping = 2;
+  static constexpr std::uintptr_t polling = 3;
+  static constexpr std::uintptr_t state_bits = 3;
 
-  void signal_and_leave() noexcept;
+  static runnable* newest_in(std::uintptr_t word) noexcept { return reinterpret_cast<runnable*>(word & ~state_bits); }
+  void signal(runnable* delivered) noexcept;
+  [[nodiscard]] bool spin(steady_time start, steady_time until) noexcept;
 
-  spinlock lock_;
-  atomic<bool> has_tasks_{false};
+  atomic<std::uintptr_t> word_{awake};
   atomic<bool> closed_{false};
   bool spinning_pays_ = false;
-  atomic<std::uint32_t> state_{awake};
-  atomic<std::uint32_t> senders_{0};
-  runnable_list tasks_;
+  bool shares_processor_ = false;
+  wake_flag bell_;
+  atomic<std::uint32_t> senders_{0};  // those who touch the inbox after the loop may have seen their signal
   atomic<poller*> poller_{nullptr};
 };
 

@@ -23,8 +23,10 @@ constexpr clock::duration visit_interval = 50us;
 constexpr std::int64_t ticks_between_visits = 50'000;
 /// Reading the clock costs about as much as a switch. Turns that suddenly get long delay a visit by this many.
 constexpr int most_switches_per_reading = 8;
-/// A task does this many operations in a row before the clock is read, and so before it can be made to yield.
-constexpr int operations_per_reading = 64;
+/// A task does a number of operations in a row before the clock is read, and so before it can be made to yield.
+/// It starts at the first after each visit home, and doubles with each reading.
+constexpr int fewest_operations_per_reading = 8;
+constexpr int most_operations_per_reading = 256;
 
 struct wait_timer final : timer {
   explicit wait_timer(runnable& waiting) noexcept : task(waiting) {}
@@ -58,7 +60,7 @@ void loop::read_mail() noexcept {
 void loop::begin_turn(runnable& task) noexcept {
   running_task_.store(&task, relaxed);
   turns_.store(turns_.load(relaxed) + 1, relaxed);
-  operations_left = simulator_ != nullptr ? 1 : operations_per_reading;
+  operations_left = operations_per_reading_;
 }
 
 bool loop::may_stay_out() noexcept {
@@ -117,7 +119,9 @@ void loop::suspend_until(runnable& self, const char* what, clock::time_point dea
 }
 
 void loop::yield_if_due(runnable& self) noexcept {
-  operations_left = simulator_ != nullptr ? 1 : operations_per_reading;
+  if (simulator_ == nullptr)
+    operations_per_reading_ = std::min(2 * operations_per_reading_, most_operations_per_reading);
+  operations_left = operations_per_reading_;
   if (simulator_ != nullptr ? !simulator_->should_preempt(self) : ticks() < visit_by_) return;
   go_home_next();
   yield(self);
@@ -195,6 +199,7 @@ void loop::serve(hold_listener* on_hold) {
       idle(stalls);
     } else {
       visit_by_ = ticks() + ticks_between_visits;
+      operations_per_reading_ = fewest_operations_per_reading;
       do {
         switches_left_ = switches_per_reading_ = 1;
         run_from_home(dequeue());

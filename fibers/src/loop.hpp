@@ -129,6 +129,7 @@ class loop : public list_hook {
   poller* poller_ = nullptr;
   int switches_left_ = 0;  // until the clock is read
   int switches_per_reading_ = 1;
+  int operations_per_reading_ = 1;
   std::int64_t visit_by_ = 0;  // in ticks
   clock::time_point now_{};    // as of the last visit home
   clock::time_point polled_at_{};

@@ -24,8 +24,16 @@ class wake_flag {
   [[nodiscard]] bool is_raised() const noexcept { return state_.load(acquire) == raised; }
 
   void raise() noexcept {
+    raise([] {});
+  }
+
+  /// The same, and calls `last_access` before the slow part, in which the sleeper may take over the processor.
+  template <class LastAccess>
+  void raise(LastAccess last_access) noexcept {
     const auto* const word = &state_;
-    if (state_.exchange(raised) == sleeping) futex_wake(word);
+    const bool was_sleeping = state_.exchange(raised) == sleeping;
+    last_access();
+    if (was_sleeping) futex_wake(word);
   }
 
   /// Sleeps until the flag is raised, at most until `deadline`. It may return early.

@@ -48,8 +48,8 @@ class channel {
                                    std::source_location site = std::source_location::current()) const {
     state& queue = *state_;
     if (!lock_at_once(queue, f)) [[unlikely]]
-      return send_after_checkpoint(queue, f, value, site);
-    if (!queue.has_quiet_room()) return send_or_wait(queue, detail::runnable::of(f), value);
+      return throw_unless_sent(send_after_checkpoint(queue, f, value, site));
+    if (!queue.has_quiet_room()) return throw_unless_sent(send_or_wait(queue, detail::runnable::of(f), value));
     const std::lock_guard hold(queue.lock, std::adopt_lock);
     queue.push(value);
   }
@@ -61,22 +61,19 @@ class channel {
   /// Returns nullopt once the channel is closed and drained. If it throws `cancelled`, no value was taken.
   [[gnu::always_inline]] std::optional<T> recv(fiber& f,
                                                std::source_location site = std::source_location::current()) const {
-    state& queue = *state_;
-    const bool locked = lock_at_once(queue, f);
-    const auto in_general = [&] {
-      return locked ? recv_or_wait(queue, detail::runnable::of(f)) : recv_after_checkpoint(queue, f, site);
-    };
     if constexpr (std::is_trivially_copyable_v<T>) {
       // Each return makes its own optional: g++ copies one through memory, which stalls for as long as the rest takes.
+      state& queue = *state_;
+      const bool locked = lock_at_once(queue, f);
       if (locked && queue.has_quiet_value()) {
         const std::lock_guard hold(queue.lock, std::adopt_lock);
         return queue.pop();
       }
-      std::optional<T> value = in_general();
+      std::optional<T> value = recv_in_general(queue, f, locked, site);
       if (!value) return std::nullopt;
       return std::move(*value);
     } else {
-      return in_general();
+      return recv_in_general(*state_, f, lock_at_once(*state_, f), site);
     }
   }
 
@@ -101,7 +98,7 @@ class channel {
   void send_blocking(T&& value, std::source_location site = std::source_location::current()) const {
     detail::blocked_thread thread("channel::send_blocking", site);
     state_->lock.lock();
-    send_or_wait(*state_, thread, value);
+    throw_unless_sent(send_or_wait(*state_, thread, value));
   }
   void send_blocking(const T& value, std::source_location site = std::source_location::current()) const {
     send_blocking(T(value), site);
@@ -110,8 +107,10 @@ class channel {
   /// `recv` for plain threads and `blocking` calls: it blocks the thread. In a pausing task it is a `usage_error`.
   std::optional<T> recv_blocking(std::source_location site = std::source_location::current()) const {
     detail::blocked_thread thread("channel::recv_blocking", site);
+    std::optional<T> value;
     state_->lock.lock();
-    return recv_or_wait(*state_, thread);
+    if (recv_or_wait(*state_, thread, value) == detail::attempt::cancelled) detail::throw_cancelled();
+    return value;
   }
 
   /// Refuses waiting and later sends. Buffered values can still be received. May be called anywhere, and again.
@@ -142,16 +141,32 @@ class channel {
     return detail::may_carry_on(f) && !cancel_requested() && (queue.lock.lock(), true);
   }
 
+  // These two throw from the caller's own frame, since each frame below it would slow the unwinding.
+  [[gnu::always_inline]] static void throw_unless_sent(detail::attempt outcome) {
+    if (outcome == detail::attempt::cancelled) detail::throw_cancelled();
+    if (outcome == detail::attempt::closed) throw channel_closed();
+  }
+  [[gnu::always_inline]] static std::optional<T> recv_in_general(state& queue, fiber& f, bool locked,
+                                                                 std::source_location site) {
+    std::optional<T> value;
+    const detail::attempt outcome =
+        locked ? recv_or_wait(queue, detail::runnable::of(f), value) : recv_after_checkpoint(queue, f, value, site);
+    if (outcome == detail::attempt::cancelled) detail::throw_cancelled();
+    return value;
+  }
+
   // Other tasks may run and drop the handle, so these keep the queue themselves.
-  [[gnu::noinline]] static void send_after_checkpoint(state& queue, fiber& f, T& value, std::source_location site) {
+  [[gnu::noinline]] static detail::attempt send_after_checkpoint(state& queue, fiber& f, T& value,
+                                                                 std::source_location site) {
     const detail::ref<state> kept(&queue);
     lock_after_checkpoint(queue, f, "channel::send", site);
-    send_or_wait(queue, detail::runnable::of(f), value);
+    return send_or_wait(queue, detail::runnable::of(f), value);
   }
-  [[gnu::noinline]] static std::optional<T> recv_after_checkpoint(state& queue, fiber& f, std::source_location site) {
+  [[gnu::noinline]] static detail::attempt recv_after_checkpoint(state& queue, fiber& f, std::optional<T>& into,
+                                                                 std::source_location site) {
     const detail::ref<state> kept(&queue);
     lock_after_checkpoint(queue, f, "channel::recv", site);
-    return recv_or_wait(queue, detail::runnable::of(f));
+    return recv_or_wait(queue, detail::runnable::of(f), into);
   }
   static void lock_after_checkpoint(state& queue, fiber& f, const char* what, std::source_location site) {
     detail::share_thread_now(f, what, site);
@@ -174,25 +189,22 @@ class channel {
         if constexpr (std::same_as<Sleeper, detail::blocked_thread>) who.require_real_time();
         result = line.wait(waiter(static_cast<detail::sleeper&>(who), what), hold, place);
       }
-      detail::woken_or_throw(result);
+      if (result == wait_result::cancelled) return detail::attempt::cancelled;
       if (place.try_again == nullptr) return place.done ? detail::attempt::done : detail::attempt::closed;
       kept = std::move(place.try_again);
     }
   }
 
   template <class Sleeper>
-  [[gnu::noinline]] static void send_or_wait(state& queue, Sleeper& who, T& value) {
+  [[gnu::noinline]] static detail::attempt send_or_wait(state& queue, Sleeper& who, T& value) {
     const auto put = [&](wait_queue::claimed& woken) { return queue.put(value, woken); };
-    if (transfer(queue, who, "channel::send", queue.senders, std::addressof(value), put) == detail::attempt::closed)
-      throw channel_closed();
+    return transfer(queue, who, "channel::send", queue.senders, std::addressof(value), put);
   }
 
   template <class Sleeper>
-  [[gnu::noinline]] static std::optional<T> recv_or_wait(state& queue, Sleeper& who) {
-    std::optional<T> value;
-    const auto take = [&](wait_queue::claimed& woken) { return queue.take(value, woken); };
-    transfer(queue, who, "channel::recv", queue.receivers, std::addressof(value), take);
-    return value;
+  [[gnu::noinline]] static detail::attempt recv_or_wait(state& queue, Sleeper& who, std::optional<T>& into) {
+    const auto take = [&](wait_queue::claimed& woken) { return queue.take(into, woken); };
+    return transfer(queue, who, "channel::recv", queue.receivers, std::addressof(into), take);
   }
 
   detail::ref<state> state_;

@@ -32,7 +32,7 @@ class event {
   [[nodiscard]] bool is_set() const noexcept { return set_.load(detail::acquire); }
 
   /// Pauses until the flag is set. It is a cancellation point.
-  void wait(fiber& f, std::source_location site = std::source_location::current()) const {
+  [[gnu::always_inline]] void wait(fiber& f, std::source_location site = std::source_location::current()) const {
     checkpoint(f, "event::wait", site);
     detail::woken_or_throw(try_wait(f, "event::wait"));
   }

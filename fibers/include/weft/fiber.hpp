@@ -69,7 +69,8 @@ inline void yield(fiber& f, std::source_location site = std::source_location::cu
 }
 
 /// Pauses for at least `length`. A length of zero or less yields. It is a cancellation point.
-inline void sleep_for(fiber& f, timespan length, std::source_location site = std::source_location::current()) {
+[[gnu::always_inline]] inline void sleep_for(fiber& f, timespan length,
+                                             std::source_location site = std::source_location::current()) {
   if (!detail::sleep(f, deadline_after(length), "sleep_for", site)) detail::throw_cancelled();
 }
 

@@ -28,7 +28,7 @@ struct transfer : wait_queue::entry {
   ref<counted> try_again;  ///< The channel, if so.
 };
 
-enum class attempt : std::uint8_t { done, must_wait, closed };
+enum class attempt : std::uint8_t { done, must_wait, closed, cancelled };
 
 /// The part of a channel that does not depend on the type of its values.
 class channel_base : public counted {

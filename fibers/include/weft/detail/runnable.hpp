@@ -49,7 +49,8 @@ class runnable : public fiber, public sleeper, public queue_hook {
   /// Called on the task's thread as it first pauses, if `tells_first_pause` is set.
   virtual void tell_first_pause() noexcept {}
 
-  carrier* stack = nullptr;  ///< Null until it starts.
+  carrier* stack = nullptr;           ///< Null until it starts.
+  runnable* posted_before = nullptr;  ///< Its link in an inbox.
   // For dumps, which other threads make.
   atomic<const loop*> started_on{nullptr};
   atomic<const char*> waits_for{nullptr};

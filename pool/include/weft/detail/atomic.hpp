@@ -65,6 +65,9 @@ class atomic {
   [[gnu::always_inline]] T fetch_sub(T amount, std::memory_order order = seq_cst) noexcept {
     return after(order, before(order).fetch_sub(amount, order));
   }
+  [[gnu::always_inline]] T fetch_and(T mask, std::memory_order order = seq_cst) noexcept {
+    return after(order, before(order).fetch_and(mask, order));
+  }
 
  private:
   [[gnu::always_inline]] std::atomic<T>& before(std::memory_order order) noexcept {
