@@ -5,6 +5,7 @@ weft_add_module(scope
     src/debug_layout.cpp
     src/dump.cpp
     src/failure_log.cpp
+    src/interrupter.cpp
     src/post_office.cpp
     src/run_main.cpp
     src/run_state.cpp

@@ -27,33 +27,32 @@ stack_memory carrier_cache::take_stack() {
   return std::exchange(reserved_, reserved_.subspan(1)).front();
 }
 
-void carrier_cache::tidy(timer_queue* timers) noexcept {
+void carrier_cache::tidy(clock::time_point now) noexcept {
+  if (now >= period_end_) end_period();
   if (count_ <= always_kept) [[likely]]
     return;
   if (const std::size_t kept = briefly_kept + regretted_; count_ >= kept + batch) {
     freed_lately_ += count_ - kept;
     trim_to(kept);
   }
-  if (timers != nullptr && !is_linked()) {
+  if (period_end_ == never) {
     unused_ = count_;
-    due = clock::now() + period;
-    timers->add(*this);
+    period_end_ = deadline_after(period, now);
   }
 }
 
-// One batch at a time, so that tasks and other timers get their turns in between.
-void carrier_cache::fire() noexcept {
-  const std::size_t surplus = std::min(unused_ - std::min(unused_, always_kept), batch);
-  if (surplus == 0) {
-    if (count_ <= always_kept) freed_lately_ = regretted_ = 0;
-    give_back_reserve();
+// One batch at a time, so that tasks and timers get their turns in between.
+void carrier_cache::end_period() noexcept {
+  if (unused_ > always_kept) {
+    const std::size_t surplus = std::min(unused_ - always_kept, batch);
+    const std::size_t still_unused = unused_ - surplus;
+    trim_to(count_ - surplus);
+    unused_ = still_unused;
     return;
   }
-  const std::size_t still_unused = unused_ - surplus;
-  trim_to(count_ - surplus);
-  unused_ = still_unused;
-  due = clock::now();
-  timekeeping.timers->add(*this);
+  if (count_ <= always_kept) freed_lately_ = regretted_ = 0;
+  give_back_reserve();
+  period_end_ = never;
 }
 
 void carrier_cache::trim_to(std::size_t count) noexcept {

@@ -6,15 +6,16 @@
 #include <span>
 #include <utility>
 
+#include <weft/clock.hpp>
+
 #include "carrier.hpp"
 #include "stack_pool.hpp"
-#include "timer.hpp"
 
 namespace weft::detail {
 
 /// A loop's idle carriers. Reusing one is a hundred times cheaper than a fresh stack, so they are kept for a moment;
 /// then the memory of a burst goes back to the system. Most of a large burst's goes at once, unless bursts recur.
-class carrier_cache final : private timer {
+class carrier_cache {
  public:
   explicit carrier_cache(stack_pool& stacks) noexcept : stacks_(stacks) {}
   carrier_cache(const carrier_cache&) = delete;
@@ -36,18 +37,18 @@ class carrier_cache final : private timer {
     return *std::exchange(first_, first_->next_idle);
   }
 
-  /// Frees what is far too much at once, and the rest of a surplus later if `timers` is given.
+  /// Frees what is far too much at once, and the rest of a surplus once it has lain unused for a while.
   /// Call it from the thread's own context.
-  void tidy(timer_queue* timers) noexcept;
+  void tidy(clock::time_point now) noexcept;
+  [[nodiscard]] clock::time_point next_tidying() const noexcept { return period_end_; }
 
   void clear() noexcept {
-    unlink();
     trim_to(0);
     give_back_reserve();
   }
 
  private:
-  void fire() noexcept override;
+  void end_period() noexcept;
   void give_back_reserve() noexcept { stacks_.give_back(std::exchange(reserved_, {})); }
   void trim_to(std::size_t count) noexcept;
 
@@ -57,6 +58,7 @@ class carrier_cache final : private timer {
   std::size_t alive_ = 0;  // idle or not
   std::array<stack_memory, 64> reserve_;
   std::span<stack_memory> reserved_;
+  clock::time_point period_end_ = never;
   std::size_t unused_ = 0;        // how many have stayed here since the period began
   std::size_t freed_lately_ = 0;  // at once, since the loop was last quiet
   std::size_t regretted_ = 0;     // freed at once and then made again

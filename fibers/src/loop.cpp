@@ -219,7 +219,7 @@ void loop::keep_house() noexcept {
   if (has_mail()) read_mail();
   while (timer* const due = timers_.take_due(now_)) due->fire();
   first_timer_.store(timers_.earliest().time_since_epoch().count(), relaxed);
-  idle_carriers_.tidy(simulator_ == nullptr ? &timers_ : nullptr);
+  idle_carriers_.tidy(now_);
   if (ready_.empty()) return;
   if (poller_ != nullptr && now_ - polled_at_ > visit_interval) {
     use_poller([](poller& events) {
@@ -232,9 +232,9 @@ void loop::keep_house() noexcept {
 
 /// Whether an event that is ready gives a task its turn, so that there is no need to keep house or prepare for sleep.
 bool loop::has_next_turn() noexcept {
-  if (poller_ == nullptr || !ready_.empty()) return false;
+  if (poller_ == nullptr || !ready_.empty() || has_mail() || !may_stay_out()) return false;
   use_poller([this](poller& events) {
-    while (ready_.empty() && !has_mail() && may_stay_out() && events.poll()) {
+    while (events.poll() && ready_.empty() && !has_mail() && may_stay_out()) {
     }
   });
   return !ready_.empty();
@@ -265,10 +265,11 @@ void loop::idle(stall_watch& stalls) noexcept {
   group_.take_unstarted(*this);
   if (ready_.empty() && !has_mail() && !inbox_.is_closed()) {
     group_.env().workers->hurry();
+    const clock::time_point deadline = std::min(timers_.earliest(), idle_carriers_.next_tidying());
     if (poller_ != nullptr) {
-      use_poller([&](poller& events) { inbox_.sleep_in(events, timers_.earliest()); });
+      use_poller([&](poller& events) { inbox_.sleep_in(events, deadline); });
     } else {
-      inbox_.sleep(timers_.earliest());
+      inbox_.sleep(deadline);
     }
   }
   is_idle_.store(false);

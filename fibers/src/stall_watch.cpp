@@ -31,8 +31,8 @@ void stall_watch::fire() noexcept {
     turn_seen_at_ = now;
     reported_ = false;
   } else {
-    if (const task_info* const task = loop_.errand_of_.load(relaxed); task != nullptr && on_hold_ != nullptr)
-      on_hold_->on_hold(task);
+    if (on_hold_ != nullptr)
+      on_hold_->on_hold({loop_.running_task_.load(relaxed), loop_.errand_of_.load(relaxed), turn_seen_at_});
     if (!reported_ && now - turn_seen_at_ >= stall && others_wait() && !delivering_.load()) {
       reported_ = true;
       report_stall();

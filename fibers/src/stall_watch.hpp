@@ -12,11 +12,17 @@ namespace weft::detail {
 
 class loop;
 
-/// Told by the watchdog, a few times a second, while one piece of sync work holds a loop.
+/// A turn that has gone on for long. What it points to may have ended since.
+struct long_turn {
+  const cancel_listener* task;
+  const task_info* errand_of;  ///< Whose sync work that task is running inline, if any.
+  clock::time_point since;
+};
+
+/// Told by the watchdog, a few times a second, while one turn holds a loop.
 class hold_listener {
  public:
-  /// The work is for `task`, which may have ended since.
-  virtual void on_hold(const task_info* task) noexcept = 0;
+  virtual void on_hold(const long_turn& turn) noexcept = 0;
 
  protected:
   ~hold_listener() = default;

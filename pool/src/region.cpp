@@ -99,21 +99,15 @@ void region::cancel(cancel_level to) noexcept {
   if (relays != nullptr) stop_relay::stop_all(relays);
 }
 
-void region::cancel_task(const task_info* wanted, function_ref<bool(const region&)> agree) noexcept {
+void region::cancel_first(function_ref<bool(const region&)> is_wanted) noexcept {
   constexpr cancel_level to = cancel_level::cancelled;
   stop_relay* relays = nullptr;
   const region* found = nullptr;
   bool passed = false;
   const auto enter = [&](region& each) {
     if (passed || (found != nullptr && !each.admits(to))) return false;
-    if (found == nullptr) {
-      if (each.task != wanted) return true;
-      found = &each;
-      const region* around = &each;
-      while (around != nullptr && !around->is_cancelled() && around->barrier_ != barrier::shield)
-        around = around != this ? around->parent_ : nullptr;
-      if (around == nullptr || !agree(*around)) return false;
-    }
+    if (found == nullptr && !is_wanted(each)) return true;
+    if (found == nullptr) found = &each;
     if (each.is_cancelled(relaxed)) return false;
     each.raise(to, relays);
     return true;

@@ -24,7 +24,6 @@ void run_state::host(fiber& f, loop& home, run_control& control, root_body root)
   region& own = *this_thread.current;
   run_state run(home, control);
   control.root.attach_within(own);
-  control.detached.store(&run.detached_, relaxed);
   std::exception_ptr thrown;
   {
     const service_owner services(f);

@@ -17,8 +17,6 @@ class run_control {
  public:
   /// Cancelling it cancels the root alone. The run attaches it.
   region root;
-  /// The address of the run's `detached` region.
-  atomic<const region*> detached{nullptr};
   /// The graces and budgets in force, in milliseconds.
   atomic<std::int64_t> allowance{0};
 
@@ -45,6 +43,8 @@ class run_state {
   [[nodiscard]] scope_state& spawned() noexcept { return spawned_; }
   /// A parent for work that no task's cancellation or deadline should reach. Nothing cancels it.
   [[nodiscard]] region& detached() noexcept { return detached_; }
+
+  [[nodiscard]] bool is_root_cancelled() const noexcept { return control_.root.is_cancelled(); }
 
   /// Cancels the root, and makes the run throw `failure`. A later one is reported. May be called from any thread.
   void fail(const std::exception_ptr& failure) noexcept;

@@ -84,11 +84,11 @@ void runtime_state::run(root_body root, run_control& control, simulator* simulat
   ref<task_record> task(new closure_task<decltype(host)>(1, site, host), false);
   task->set_name("root");
   task->adopt(owner, env_.runs, this_thread.current != nullptr ? this_thread.current->locals : nullptr);
-  interrupter of_inline_work(control, task);
   runnable& first = *task.detach()->as_runnable();
   first.home = &home;
   home.schedule(first);
-  home.serve(env_.workers->size() == 0 ? &of_inline_work : nullptr);
+  interrupter on_hold(env_);
+  home.serve(&on_hold);
   flush_folded_reports();
   if (owner.escaped != nullptr) std::rethrow_exception(owner.escaped);
 }

@@ -47,6 +47,8 @@ void child_attempt::begin_serving() noexcept {
   announce_ready();
 }
 
+timespan child_attempt::grace() const noexcept { return child.plan.grace.value_or(timespan()); }
+
 void child_attempt::invoke(fiber* f) {
   child_body& body = *child.plan.body;
   if (body.pausing) {

@@ -63,6 +63,7 @@ void mailbox::free_place(wait_queue::claimed& woken) noexcept {
 }
 
 void mailbox::send(fiber& f, letter_writer write, std::source_location site) {
+  const ref<mailbox> kept(this);  // other tasks may reassign the address during a pause
   checkpoint(f, "address::send", site);
   if (try_send(write)) return;
   const sibling_wait cover(*this);
@@ -82,6 +83,7 @@ bool mailbox::try_send(letter_writer write) {
 }
 
 std::unique_ptr<letter> mailbox::call(fiber& f, letter_writer write, std::source_location site) {
+  const ref<mailbox> kept(this);
   checkpoint(f, "address::call", site);
   if (is_own_actor()) refuse("address::call", "the actor would wait for itself. Call its handler directly.", site);
   const sibling_wait cover(*this);

@@ -173,6 +173,19 @@ BEHAVIOUR("the application's own io_context works with the token") {
   });
 }
 
+BEHAVIOUR("a task whose sleeps are always over does not starve I/O") {
+  run([](fiber& f) {
+    auto ends = connect(f, weft::asio::executor(f));
+    weft::with_scope(f, [&](weft::scope& s) {
+      const auto reader = s.spawn([&](fiber& own) { return read_text(own, ends.first, 4); });
+      weft::sleep_for(f, 1ms);
+      net::write(ends.second, net::buffer("ping", 4));
+      while (!reader.done()) weft::sleep_until(f, weft::clock::time_point());
+      CHECK(reader.join(f) == "ping");
+    });
+  });
+}
+
 BEHAVIOUR("a plain handler that throws is reported") {
   run([&](fiber& f) {
     net::post(weft::asio::executor(f), [] { throw std::runtime_error("handler"); });

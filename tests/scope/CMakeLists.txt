@@ -2,6 +2,7 @@ weft_add_tests(scope USES TBB::tbb SOURCES
   cancellation_test.cpp
   combinators_test.cpp
   crash_test.cpp
+  interruption_test.cpp
   lifetime_test.cpp
   limit_test.cpp
   run_main_test.cpp

@@ -136,13 +136,6 @@ BEHAVIOUR("a killed supervisor ends all, race and pipeline") {
   });
 }
 
-BEHAVIOUR("a deadline stops sync work below a supervisor") {
-  run([](fiber& f) {
-    const auto busy = [](fiber& own) { weft::compute(own, compute_until_cancelled); };
-    CHECK_THROWS_AS(weft::timeout(f, 20ms, [&] { weft::supervise(f, {weft::child("busy", busy)}); }), weft::timed_out);
-  });
-}
-
 BEHAVIOUR("all loses no failure of branches that pass on the same crash") {
   run([&](fiber& f) {
     const auto shared = weft::spawn([](fiber&) { weft::panic("cause"); });

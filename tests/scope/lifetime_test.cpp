@@ -4,6 +4,8 @@
 
 #include <stop_token>
 
+#include <weft/weft.hpp>
+
 using namespace weft::test;
 
 BEHAVIOUR("a scope waits for a task that someone outside was still waiting to spawn") {
@@ -64,11 +66,12 @@ BEHAVIOUR("another thread's spawn may be what ends a scope") {
 }
 
 BEHAVIOUR("a join stays with its task when the handle is reassigned") {
-  run([](fiber& f) {
+  const bool moves = GENERATE(false, true);
+  run([&](fiber& f) {
     weft::task<int> latest;
     weft::with_scope(f, [&](weft::scope& s) {
-      latest = s.spawn([&](fiber&) { return latest = s.spawn([](fiber&) { return 2; }), 1; });
-      CHECK(latest.join(f) == 1);
+      latest = s.spawn([&](fiber& own) { return weft::yield(own), latest = s.spawn([](fiber&) { return 2; }), 1; });
+      CHECK((moves ? std::move(latest).join(f) : latest.join(f)) == 1);
     });
   });
 }
@@ -83,13 +86,26 @@ BEHAVIOUR("a wait on a channel ends when the channel is replaced, however it was
       weft::sleep_for(f, 1s);
       if (cancels) receiver.cancel();
       if (closes) link.close();
-      if (closes || cancels) link = weft::channel<int>();
-      if (!closes && !cancels) link.send(f, 7), link = weft::channel<int>();
+      link = weft::channel<int>();
       if (cancels) {
         CHECK_THROWS_AS(receiver.join(f), weft::task_cancelled);
       } else {
-        CHECK(receiver.join(f) == (closes ? std::nullopt : std::optional(7)));
+        CHECK(receiver.join(f) == std::nullopt);
       }
+    });
+  });
+}
+
+BEHAVIOUR("a send stays with its mailbox when the address is reassigned") {
+  struct idle {
+    void handle(fiber& /*f*/, int /*message*/) {}
+  };
+  explore([](fiber& f) {
+    weft::address<idle> target(1);
+    target.send(f, 1);
+    weft::with_scope(f, [&](weft::scope& s) {
+      s.spawn([&](fiber& own) { weft::sleep_for(own, 1s), target = weft::address<idle>(); });
+      CHECK_THROWS_AS(weft::timeout(f, 2s, [&] { target.send(f, 2); }), weft::timed_out);
     });
   });
 }

@@ -25,7 +25,7 @@ struct channel_access;
 
 /// A queue between any number of senders and receivers on any threads, who are served in the order they came.
 /// It is a handle: copies share one queue. A value that was not sent has not been moved from.
-/// A wait stays with its queue whatever becomes of the handle.
+/// A wait stays with its queue whatever becomes of the handle, and the queue is closed when its last handle goes.
 template <class T>
 class channel {
   static_assert(std::is_object_v<T> && std::move_constructible<T>,
@@ -155,56 +155,57 @@ class channel {
     return value;
   }
 
-  // Other tasks may run and drop the handle, so these keep the queue themselves.
   [[gnu::noinline]] static detail::attempt send_after_checkpoint(state& queue, fiber& f, T& value,
                                                                  std::source_location site) {
-    const detail::ref<state> kept(&queue);
-    lock_after_checkpoint(queue, f, "channel::send", site);
-    return send_or_wait(queue, detail::runnable::of(f), value);
+    return send_or_wait(queue, detail::runnable::of(f), value, lock_after_checkpoint(queue, f, "channel::send", site));
   }
   [[gnu::noinline]] static detail::attempt recv_after_checkpoint(state& queue, fiber& f, std::optional<T>& into,
                                                                  std::source_location site) {
-    const detail::ref<state> kept(&queue);
-    lock_after_checkpoint(queue, f, "channel::recv", site);
-    return recv_or_wait(queue, detail::runnable::of(f), into);
+    return recv_or_wait(queue, detail::runnable::of(f), into, lock_after_checkpoint(queue, f, "channel::recv", site));
   }
-  static void lock_after_checkpoint(state& queue, fiber& f, const char* what, std::source_location site) {
+
+  /// Other tasks may run and drop the handle, so it returns a reference to the queue.
+  static detail::counted* lock_after_checkpoint(state& queue, fiber& f, const char* what, std::source_location site) {
+    detail::ref<state> kept(&queue);
     detail::share_thread_now(f, what, site);
     check_cancel();
     queue.lock.lock();
+    return kept.detach();
   }
 
   /// Repeats `try_now` and a wait in `line` until one of them settles the transfer of `value`.
-  /// Like the two below, it takes over the queue's lock from its caller.
+  /// Like the two below, it takes over the queue's lock from its caller, and the reference `kept` if there is one.
   template <class Sleeper, class Try>
   [[gnu::always_inline]] static detail::attempt transfer(state& queue, Sleeper& who, const char* what, wait_queue& line,
-                                                         void* value, Try try_now) {
-    for (detail::ref<detail::counted> kept;; queue.lock.lock()) {
+                                                         void* value, detail::counted* kept, Try try_now) {
+    for (detail::channel_lock lock{queue.lock, {kept, false}};; lock.lock()) {
       detail::transfer place(value);
       wait_result result{};
       {
         wait_queue::claimed woken;
-        std::unique_lock hold(queue.lock, std::adopt_lock);
+        std::unique_lock hold(lock, std::adopt_lock);
         if (const detail::attempt outcome = try_now(woken); outcome != detail::attempt::must_wait) return outcome;
         if constexpr (std::same_as<Sleeper, detail::blocked_thread>) who.require_real_time();
         result = line.wait(waiter(static_cast<detail::sleeper&>(who), what), hold, place);
       }
       if (result == wait_result::cancelled) return detail::attempt::cancelled;
       if (place.try_again == nullptr) return place.done ? detail::attempt::done : detail::attempt::closed;
-      kept = std::move(place.try_again);
+      lock.kept = std::move(place.try_again);
     }
   }
 
   template <class Sleeper>
-  [[gnu::noinline]] static detail::attempt send_or_wait(state& queue, Sleeper& who, T& value) {
+  [[gnu::noinline]] static detail::attempt send_or_wait(state& queue, Sleeper& who, T& value,
+                                                        detail::counted* kept = nullptr) {
     const auto put = [&](wait_queue::claimed& woken) { return queue.put(value, woken); };
-    return transfer(queue, who, "channel::send", queue.senders, std::addressof(value), put);
+    return transfer(queue, who, "channel::send", queue.senders, std::addressof(value), kept, put);
   }
 
   template <class Sleeper>
-  [[gnu::noinline]] static detail::attempt recv_or_wait(state& queue, Sleeper& who, std::optional<T>& into) {
+  [[gnu::noinline]] static detail::attempt recv_or_wait(state& queue, Sleeper& who, std::optional<T>& into,
+                                                        detail::counted* kept = nullptr) {
     const auto take = [&](wait_queue::claimed& woken) { return queue.take(into, woken); };
-    return transfer(queue, who, "channel::recv", queue.receivers, std::addressof(into), take);
+    return transfer(queue, who, "channel::recv", queue.receivers, std::addressof(into), kept, take);
   }
 
   detail::ref<state> state_;

@@ -30,9 +30,10 @@ class task {
   T join(fiber& f, std::source_location site = std::source_location::current()) const& {
     return task(*this).join(f, site);  // other tasks may reassign or move this handle during the pause
   }
-  T join(fiber& f, std::source_location site = std::source_location::current()) const&& {
-    std::ignore = record(site).await(f, never, site);
-    return take_result(site);
+  T join(fiber& f, std::source_location site = std::source_location::current()) && {
+    const task kept = std::move(*this);
+    std::ignore = kept.record(site).await(f, never, site);
+    return kept.take_result(site);
   }
 
   /// Like `join`, but gives nullopt, or false for `void`, if `limit` passes first. The task is not cancelled.

@@ -28,6 +28,19 @@ struct transfer : wait_queue::entry {
   ref<counted> try_again;  ///< The channel, if so.
 };
 
+/// A channel's lock, and perhaps a reference to the channel that lasts until it is unlocked. A waiter must hold none,
+/// or the channel would not close when its last handle goes.
+struct channel_lock {
+  spinlock& inner;
+  ref<counted> kept;
+
+  void lock() noexcept { inner.lock(); }
+  void unlock() noexcept {
+    inner.unlock();
+    kept.reset();
+  }
+};
+
 enum class attempt : std::uint8_t { done, must_wait, closed, cancelled };
 
 /// The part of a channel that does not depend on the type of its values.

@@ -91,9 +91,12 @@ class region : public list_hook {
   /// Raises this region and everything below it. May be called from any thread, before `attach` too.
   void cancel(cancel_level to = cancel_level::cancelled) noexcept;
 
-  /// Cancels the task `wanted` if it is below this region and `agree` does. That is given the nearest region around
-  /// the task that is cancelled or a shield, and is not called if there is none.
-  void cancel_task(const task_info* wanted, function_ref<bool(const region&)> agree) noexcept;
+  /// Cancels the first region of a `walk` for which `is_wanted` holds.
+  void cancel_first(function_ref<bool(const region&)> is_wanted) noexcept;
+
+  // These are safe to follow upwards from inside a `walk`.
+  [[nodiscard]] const region* parent() const noexcept { return parent_; }
+  [[nodiscard]] barrier kept_out() const noexcept { return barrier_; }
 
   [[nodiscard]] cancel_level level(std::memory_order order = acquire) const noexcept { return level_.load(order); }
   [[nodiscard]] bool is_cancelled(std::memory_order order = acquire) const noexcept {
