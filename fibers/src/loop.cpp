@@ -179,7 +179,7 @@ std::uint32_t loop::random() noexcept {
 
 // Home's side.
 
-void loop::serve(hold_listener* on_hold) {
+void loop::serve() {
   carrier home;
   home_ = running_ = &home;
   exceptions_ = &exception_state::of_this_thread();
@@ -188,7 +188,7 @@ void loop::serve(hold_listener* on_hold) {
   const scoped_value in_runtime(this_thread.current, &group_.env().outside);
   const scoped_value own_time(timekeeping, {&timers_, simulator_ != nullptr ? &simulator_->now() : nullptr});
   const overflow_watch overflows(group_.stacks());
-  stall_watch stalls(*this, on_hold);
+  stall_watch stalls(*this);
 
   while (!inbox_.is_closed()) {
     keep_house();

@@ -25,7 +25,6 @@
 
 namespace weft::detail {
 
-class hold_listener;
 class loop_group;
 class simulator;
 class stall_watch;
@@ -41,7 +40,7 @@ class loop : public list_hook {
   [[nodiscard]] static loop* of_this_thread() noexcept { return current; }
 
   /// Makes the calling thread this loop, until `quit`.
-  void serve(hold_listener* on_hold = nullptr);
+  void serve();
 
   // From any thread.
 

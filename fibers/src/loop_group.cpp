@@ -7,8 +7,9 @@
 
 namespace weft::detail {
 
-loop_group::loop_group(environment& env, std::size_t most_workers)
-    : env_(env),
+loop_group::loop_group(environment& env, std::size_t most_workers, hold_handler held)
+    : on_hold(held),
+      env_(env),
       stacks_(env.fiber_stack),
       pollers_(env),
       has_workers_(most_workers != 0),

@@ -20,11 +20,14 @@
 namespace weft::detail {
 
 class environment;
+struct long_turn;
 
 class loop_group {
  public:
+  using hold_handler = void (*)(const loop&, long_turn&) noexcept;
+
   /// `most_workers` threads may be started beside those that call `run`.
-  loop_group(environment& env, std::size_t most_workers);
+  loop_group(environment& env, std::size_t most_workers, hold_handler held);
   loop_group(const loop_group&) = delete;
   loop_group& operator=(const loop_group&) = delete;
   ~loop_group();
@@ -63,6 +66,9 @@ class loop_group {
     std::size_t ready_tasks = 0;
   };
   [[nodiscard]] census count() noexcept;
+
+  /// Called by the watchdog, a few times a second, while one turn holds a loop that others need.
+  const hold_handler on_hold;
 
  private:
   struct worker {

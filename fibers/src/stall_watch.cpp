@@ -30,9 +30,11 @@ void stall_watch::fire() noexcept {
     turn_ = turn;
     turn_seen_at_ = now;
     reported_ = false;
+    held_ = {};
   } else {
-    if (on_hold_ != nullptr)
-      on_hold_->on_hold({loop_.running_task_.load(relaxed), loop_.errand_of_.load(relaxed), turn_seen_at_});
+    held_.task = loop_.running_task_.load(relaxed);
+    held_.errand_of = loop_.errand_of_.load(relaxed);
+    if (held_.errand_of != nullptr || others_wait()) loop_.group().on_hold(loop_, held_);
     if (!reported_ && now - turn_seen_at_ >= stall && others_wait() && !delivering_.load()) {
       reported_ = true;
       report_stall();

@@ -12,27 +12,19 @@ namespace weft::detail {
 
 class loop;
 
-/// A turn that has gone on for long. What it points to may have ended since.
+/// A turn that has held a loop for long, and what the watchdog has noted about it. What it points to may have ended.
 struct long_turn {
-  const cancel_listener* task;
-  const task_info* errand_of;  ///< Whose sync work that task is running inline, if any.
-  clock::time_point since;
-};
-
-/// Told by the watchdog, a few times a second, while one turn holds a loop.
-class hold_listener {
- public:
-  virtual void on_hold(const long_turn& turn) noexcept = 0;
-
- protected:
-  ~hold_listener() = default;
+  const cancel_listener* task = nullptr;
+  const task_info* errand_of = nullptr;  ///< Whose sync work that task is running inline, if any.
+  const region* due_to_stop = nullptr;
+  clock::time_point due_since = never;
 };
 
 /// Reports a task that holds a loop for over a second while others wait. It looks a few times a second while the
 /// loop is busy, and not at all while it is idle.
 class stall_watch final : private watched_timer {
  public:
-  stall_watch(loop& watched, hold_listener* on_hold) noexcept : loop_(watched), on_hold_(on_hold) { keep_watching(); }
+  explicit stall_watch(loop& watched) noexcept : loop_(watched) { keep_watching(); }
   stall_watch(const stall_watch&) = delete;
   stall_watch& operator=(const stall_watch&) = delete;
   ~stall_watch() { unwatch(); }
@@ -46,13 +38,13 @@ class stall_watch final : private watched_timer {
   void report_stall() noexcept;
 
   loop& loop_;
-  hold_listener* const on_hold_;
   atomic<bool> delivering_{false};
   atomic<bool> watching_{false};
   // The watchdog's own.
   std::uint64_t turn_ = 0;
   clock::time_point turn_seen_at_ = never;
   bool reported_ = false;
+  long_turn held_;
   std::optional<os_thread> courier_;
 };
 

@@ -1,5 +1,6 @@
 #include <weft/crashed.hpp>
 
+#include <algorithm>
 #include <new>
 #include <unordered_set>
 #include <utility>
@@ -24,6 +25,7 @@ struct crashed::record final : detail::counted {
   std::source_location site;
   std::string summary;
   mutable detail::atomic<bool> reported{false};
+  mutable detail::atomic<bool> spilled{false};
 
   /// Stands in when there is no memory for a record. It is made in advance and never destroyed.
   static const detail::ref<const record>& out_of_memory;
@@ -78,7 +80,8 @@ crashed crashed::with_others(const std::vector<crashed>& further) const {
   const auto merged = detail::make_ref<list>();
   std::unordered_set<const record*> listed{record_.get()};
   const auto add = [&](const crashed& failure) {
-    if (listed.insert(failure.record_.get()).second) merged->failures.emplace_back(failure).others_ = nullptr;
+    if (!failure.record_->spilled.load() && listed.insert(failure.record_.get()).second)
+      merged->failures.emplace_back(failure).others_ = nullptr;
   };
   for (const crashed& each : others()) add(each);
   // Many tasks may pass on one failure, whose list is then read only once.
@@ -103,6 +106,17 @@ void crashed::report_once(detail::reporter& sink, report_kind kind) const noexce
   if (record_ == record::out_of_memory || !record_->reported.exchange(true))
     sink.send([&] { return report{kind, task(), message(), site(), cause()}; });
   for (const crashed& other : others()) other.report_once(sink, kind);
+}
+
+void crashed::spill(detail::reporter& sink, const crashed& thrown) const noexcept {
+  const auto is_this = [this](const crashed& each) { return same_crash(each); };
+  if (!is_this(thrown) && std::ranges::none_of(thrown.others(), is_this)) {
+    crashed alone = *this;
+    alone.others_ = nullptr;
+    alone.report_once(sink);
+    if (record_ != record::out_of_memory) record_->spilled.store(true);
+  }
+  for (const crashed& other : others()) other.spill(sink, thrown);
 }
 
 }  // namespace weft

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <new>
-#include <span>
 
 #include "environment.hpp"
 
@@ -34,7 +33,7 @@ void failure_log::keep(const crashed& failure, const std::exception_ptr& thrown)
       first_thrown_ = thrown;
     }
   } catch (const std::bad_alloc&) {
-    failure.report_once(sink_);
+    failure.spill(sink_, *first_);
   }
 }
 
@@ -64,11 +63,16 @@ void failure_log::conclude() {
   try {
     all = first_->with_others(further_);
   } catch (const std::bad_alloc&) {
-    for (const crashed& each : further_) each.report_once(sink_);
+    for (const crashed& each : further_) each.spill(sink_, *first_);
     all = first_;
   }
   if (throws_all) throw crashed(*all);
-  for (const crashed& each : std::span(all->others()).subspan(first_->others().size())) each.report_once(sink_);
+  // The first one's own come first in the list, and go with it.
+  auto own = first_->others().begin();
+  for (const crashed& each : all->others()) {
+    own = std::find_if(own, first_->others().end(), [&](const crashed& known) { return known.same_crash(each); });
+    if (own == first_->others().end()) each.report_once(sink_);
+  }
   std::rethrow_exception(first_thrown_);
 }
 

@@ -1,16 +1,12 @@
 #include "post_office.hpp"
 
 #include "environment.hpp"
-#include "interrupter.hpp"
 
 namespace weft::detail {
 
 post_office::post_office(loop_group& loops) : home_(loops) {
   tasks_.attach_within(loops.env().runs);
-  thread_.emplace("weft-post", [this] {
-    interrupter on_hold(home_.group().env());
-    home_.serve(&on_hold);
-  });
+  thread_.emplace("weft-post", [this] { home_.serve(); });
 }
 
 void post_office::post(ref<task_record> task) noexcept {

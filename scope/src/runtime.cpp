@@ -44,11 +44,14 @@ void require_plain_thread(std::source_location site) {
 }
 
 runtime_state::runtime_state(const runtime_options& options, bool simulated)
-    : own_env_(std::make_unique<environment>(options, !simulated)), env_(*own_env_), loops_(env_, fiber_workers(env_)) {
+    : own_env_(std::make_unique<environment>(options, !simulated)),
+      env_(*own_env_),
+      loops_(env_, fiber_workers(env_), interrupt_holder) {
   env_.runtime = this;
 }
 
-runtime_state::runtime_state() : env_(environment::process_default()), loops_(env_, fiber_workers(env_)) {}
+runtime_state::runtime_state()
+    : env_(environment::process_default()), loops_(env_, fiber_workers(env_), interrupt_holder) {}
 
 runtime_state::~runtime_state() {
   if (posted_ != nullptr) posted_->close();
@@ -87,8 +90,7 @@ void runtime_state::run(root_body root, run_control& control, simulator* simulat
   runnable& first = *task.detach()->as_runnable();
   first.home = &home;
   home.schedule(first);
-  interrupter on_hold(env_);
-  home.serve(&on_hold);
+  home.serve();
   flush_folded_reports();
   if (owner.escaped != nullptr) std::rethrow_exception(owner.escaped);
 }

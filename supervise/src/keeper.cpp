@@ -142,6 +142,7 @@ void keeper::on_ended(child_attempt& attempt) {
   const ledger_event event{.what = kind::ended, .child = attempt.child.id, .incarnation = attempt.number, .how = how};
   ward& child = attempt.child;
   child.has_returned = how == outcome::returned;
+  child.has_thrown = how == outcome::crashed;
   child.ended_as = child.has_returned && !attempt.stop_request.is_cancelled() ? ending::returned : ending::stopped;
   child.attempt.reset();
   feed(event);
@@ -176,7 +177,7 @@ void keeper::act(ward& child, const phase_change& change) {
   if (mailbox* const mail = child.plan.mail) {
     const bool for_good = change.to == phase::down || change.to == phase::gone;
     if (change.to == phase::queued) mail->open_for(child);
-    if (for_good || ends_attempt(change)) mail->conclude(child, child.end, for_good);
+    if (for_good || ends_attempt(change)) mail->conclude(child, child.has_thrown ? child.end : failure(), for_good);
     if (change.to == phase::queued || change.to == phase::delayed || change.to == phase::starting)
       mail->set_dormant(child, change.to != phase::starting);
   }

@@ -50,6 +50,7 @@ class ward : public counted, public timer, public block_allocated {
   bool is_doomed = false;  ///< Whether a group restart waits for its attempt. Only kept if there are actors.
   bool was_ready = false;
   bool has_returned = false;
+  bool has_thrown = false;  ///< Unlike `end`, it is not set by a late start.
   ending ended_as = ending::stopped;
   // The attempt writes these, and the keeper reads them after its end.
   bool has_begun = false;

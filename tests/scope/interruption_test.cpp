@@ -1,4 +1,4 @@
-// Deadlines that must get past a supervisor whose thread, at `parallelism::no`, is held by the work to be stopped.
+// Deadlines that must get past a supervisor whose thread is held by the work to be stopped.
 
 #include "support/test.hpp"
 

@@ -84,11 +84,9 @@ void audit::close() const {
   require(!captures.any_settled(2, many), "a task's captures were destroyed twice");
   require(!items.any_settled(0, 0), "an item was lost");
   require(!items.any_settled(2, many), "an item was doubled");
-  // Without memory `std::bad_alloc` may replace a failure, and a scope reports those that it cannot list and merge.
-  if (found.scarce != resource::memory) {
-    require(!failures.any_settled(0, 0), "a failure was neither thrown nor reported");
-    require(!failures.any_settled(2, many), "a failure was delivered twice");
-  }
+  // Without memory `std::bad_alloc` may take a failure's place.
+  require(found.scarce == resource::memory || !failures.any_settled(0, 0), "a failure was neither thrown nor reported");
+  require(!failures.any_settled(2, many), "a failure was delivered twice");
   found.programs.add();
   found.tasks.add(captures.issued());
   found.crashes.add(failures.issued());

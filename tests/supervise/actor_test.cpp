@@ -287,6 +287,21 @@ BEHAVIOUR("an actor's constructor is cancelled by a stop or a kill, and by not b
   });
 }
 
+BEHAVIOUR("mail is reported if its handler is cut short because the actor was ready too late") {
+  struct slow_starter : counter {
+    explicit slow_starter(fiber& f) { sleep_for(f, 1s); }
+  };
+  const auto program = [&](fiber& f) {
+    const address<slow_starter> late;
+    late.send(f, nap{1h});
+    const child_spec spec = actor("a", late).awaits_ready(1s).grace(0s).policy(always(next::escalate()));
+    CHECK_THROWS(timeout(f, 1min, [&] { supervise(f, {spec}); }));
+    std::ignore = reports.take(report_kind::give_up);
+    CHECK(reports.take(report_kind::dropped).size() == 1);
+  };
+  explore(program, 50);
+}
+
 BEHAVIOUR("a kill does not lengthen the grace of a handler") {
   explore([&](fiber& f) {
     const address<counter> sleepy;
@@ -320,7 +335,7 @@ TEST_CASE("a message is copied outside the mailbox's lock") {
     chatty(const chatty& other) : to(other.to) { to.try_send(get{}); }
     chatty(chatty&&) = default;
     operator add() const { return {1}; }
-    address<counter> to;
+    const address<counter>& to;  // a copy in unread mail would keep the mailbox alive
   };
   const address<counter> tally(2);
   const chatty message(tally);

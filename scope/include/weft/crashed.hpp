@@ -55,6 +55,10 @@ class crashed : public std::exception {
   /// Reports this crash and each of its `others()` to `sink`, but for those that have been reported before.
   void report_once(detail::reporter& sink, report_kind kind = report_kind::failure) const noexcept;
 
+  /// For when there is no memory to list it beside `thrown`: reports whatever it holds that `thrown` does not, and
+  /// keeps that out of every later `with_others`.
+  void spill(detail::reporter& sink, const crashed& thrown) const noexcept;
+
   crashed(const crashed& other) noexcept;
   crashed& operator=(const crashed& other) noexcept;
   ~crashed() override;
