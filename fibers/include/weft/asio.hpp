@@ -2,6 +2,7 @@
 
 // Boost.Asio from pausing tasks. It is the only header that needs Asio, and <weft/weft.hpp> does not include it.
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -78,6 +79,9 @@ inline void wait_for_descriptor(fiber& f, int descriptor, short events, const ch
   checkpoint(f, what, site);
   const auto executor = asio::executor(f, site);
   if (pollfd probe{descriptor, events, 0}; ::poll(&probe, 1, 0) > 0 && (probe.revents & POLLNVAL) == 0) return;
+  // The wrong end of a pipe would never be ready.
+  if ((checked(::fcntl(descriptor, F_GETFL)) & O_ACCMODE) == (events == POLLIN ? O_WRONLY : O_RDONLY))
+    throw boost::system::system_error(EBADF, boost::system::system_category(), what);
   // Asio would make the descriptor non-blocking for everyone who shares it, and allows one watcher for each.
   // So it watches an epoll instance that holds the descriptor.
   boost::asio::posix::stream_descriptor watcher(executor, checked(::epoll_create1(EPOLL_CLOEXEC)));
