@@ -3,6 +3,8 @@
 function(weft_enable_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic
                                            $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
+  # clang 19 blames the caller of std::stable_sort for what libstdc++ 12 has deprecated inside it.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 endfunction()
 
 # weft_add_module(<name> SOURCES ... [UNINSTRUMENTED ...] [SEES <module>] [USES <library>...])

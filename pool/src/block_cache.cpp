@@ -128,7 +128,7 @@ void free_block(void* block, std::size_t size) noexcept {
   if (is_cached(size_class)) {
     batch*& active = caches[size_class].active;
     if ((active != nullptr && active->count != blocks_per_batch) || make_room(size_class)) [[likely]] {
-      active->blocks[active->count++] = block;
+      active->blocks[active->count++] = block;  // NOLINT(clang-analyzer-core.NullDereference): `make_room` set it
       return;
     }
   }

@@ -143,7 +143,8 @@ bool fork_stack::synchronise_with_owner() noexcept {
   const std::uint64_t request = request_.load(relaxed) + 1;
   request_.store(request, release);
   gate.fetch_or(answer_thief);
-  const auto patience = answer_patience * std::clamp<std::int64_t>(of_this_thread().workers()->size() / 2, 1, 4);
+  const auto threads = static_cast<std::int64_t>(of_this_thread().workers()->size());
+  const std::int64_t patience = answer_patience * std::clamp<std::int64_t>(threads / 2, 1, 4);
   for (const std::int64_t start = ticks(); ticks() - start < patience; cpu_relax()) {
     if (answer_.load(acquire) == request) return true;
   }

@@ -32,7 +32,8 @@ class look_pacer {
     const haul worked = take();
     const std::int64_t now = ticks();
     paid_ = worked && *worked >= std::clamp(dearness * (now - start - *worked), shortest, surely_worthwhile);
-    if (worked) interval_ = paid_ ? shortest : std::min(interval_ * 2, longest_);
+    // Work that paid is often followed at once by more of its kind.
+    interval_ = paid_ ? after_success : std::min(interval_ * 2, worked ? longest_ : std::max(interval_, shortest));
     next_look_ = paid_ ? now : now + (interval_ * lookers);
     return worked;
   }
@@ -41,6 +42,7 @@ class look_pacer {
   [[nodiscard]] bool paid() const noexcept { return paid_; }
 
  private:
+  static constexpr std::int64_t after_success = 250;
   static constexpr std::int64_t shortest = 2'000;
   static constexpr std::int64_t surely_worthwhile = 8'000;
   static constexpr std::int64_t dearness = 2;  // the owner pays too

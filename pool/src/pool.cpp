@@ -56,7 +56,7 @@ class pool::helper {
       if (hurried || pacers.jobs.is_due(now)) found = pacers.jobs.look([this] { return run_jobs(); }, searching);
       if (!found && pacers.forks.is_due(now)) found = pacers.forks.look([this] { return steal_fork(); }, searching);
       if (!found) {
-        pause();
+        pause(now - busy_at);
         continue;
       }
       busy_at = ticks();
@@ -75,15 +75,15 @@ class pool::helper {
   };
   static thread_local look_pacers pacers;
 
-  void pause() const noexcept {
+  void pause(std::int64_t idle) const noexcept {
     const std::int64_t start = ticks();
     for (std::int64_t now = start; !pacers.jobs.is_due(now) && !pacers.forks.is_due(now); now = ticks()) {
       if (pool_.hurries_.load(relaxed) != hurries_seen_) return;
-      // The thread that would make work may be waiting for this processor.
       if (now - start > between_yields) break;
       cpu_relax();
     }
-    sched_yield();
+    // The thread that would make work may be waiting for this processor.
+    if (idle + ticks() - start > between_yields) sched_yield();
   }
 
   bool become_busy(std::size_t seats) noexcept {

@@ -7,8 +7,7 @@
 namespace weft::detail {
 
 /// Something to do at a moment.
-class timer : public boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>,
-                                                     boost::intrusive::optimize_size<true>> {
+class timer : public boost::intrusive::set_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
  public:
   /// Must not wait for anything.
   virtual void fire() noexcept = 0;

@@ -11,6 +11,7 @@ namespace weft {
 
 struct crashed::record final : detail::counted {
   record(std::exception_ptr thrown, std::string name, std::source_location spawned_at)
+      // NOLINTNEXTLINE(bugprone-throw-keyword-missing)
       : cause(std::move(thrown)), task(std::move(name)), message(detail::describe(cause)), site(spawned_at) {
     if (const auto* const panic = detail::exception_cast<panicked>(cause)) site = panic->site();
     summary = "task \"" + task + "\" crashed";

@@ -71,7 +71,8 @@ BEHAVIOUR("a join stays with its task when the handle is reassigned") {
     weft::task<int> latest;
     weft::with_scope(f, [&](weft::scope& s) {
       latest = s.spawn([&](fiber& own) { return weft::yield(own), latest = s.spawn([](fiber&) { return 2; }), 1; });
-      CHECK((moves ? std::move(latest).join(f) : latest.join(f)) == 1);
+      const int result = moves ? std::move(latest).join(f) : latest.join(f);
+      CHECK(result == 1);
     });
   });
 }

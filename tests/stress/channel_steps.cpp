@@ -43,6 +43,7 @@ void produce(fiber& f, part self, const std::shared_ptr<const channel_pair>& out
   const auto sent = [] { return true; };
   const auto send = [&](item& fresh) {
     if (self.one_in(2)) return (*out)[0].send(f, std::move(fresh)), true;
+    // NOLINTNEXTLINE(bugprone-use-after-move): only the arm that happens moves it
     return select(f, on_send((*out)[0], std::move(fresh), sent), on_send((*out)[1], std::move(fresh), sent),
                   on_timeout(self.moment(), [] { return false; }));
   };

@@ -71,7 +71,7 @@ class channel {
       }
       std::optional<T> value = recv_in_general(queue, f, locked, site);
       if (!value) return std::nullopt;
-      return std::move(*value);
+      return std::move(*value);  // NOLINT(bugprone-optional-value-conversion)
     } else {
       return recv_in_general(*state_, f, lock_at_once(*state_, f), site);
     }

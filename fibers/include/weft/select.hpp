@@ -31,8 +31,8 @@ struct select_case {
   transfer place{nullptr};
 };
 
-/// Makes exactly one case happen and returns its index. `locks` is scratch space of the same length.
-[[nodiscard]] std::size_t choose(fiber& f, std::span<select_case> cases, std::span<spinlock*> locks);
+/// Makes exactly one case happen and returns its index. `space` is for as many locks.
+[[nodiscard]] std::size_t choose(fiber& f, std::span<select_case> cases, std::span<spinlock*> space);
 
 template <class T, class Handler>
 struct recv_arm {

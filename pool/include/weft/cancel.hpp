@@ -37,7 +37,7 @@ decltype(auto) shield(Body&& body) {
 }
 
 namespace detail {
-void run_with_deadline(clock::time_point deadline, function_ref<void()> body);
+void run_with_deadline(clock::time_point due, function_ref<void()> body);
 void report_cleanup_failure(const std::exception_ptr& failure, std::source_location site) noexcept;
 }  // namespace detail
 

@@ -16,10 +16,13 @@ namespace weft {
 /// It is a cancellation point.
 template <class Left, class Right>
 [[gnu::always_inline]] inline auto join(Left&& left, Right&& right) {
-  static_assert(std::invocable<Left&> && std::invocable<Right&>,
+  constexpr bool both_are_sync = std::invocable<Left&> && std::invocable<Right&>;
+  static_assert(both_are_sync,
                 "weft: the branches of join take no arguments and cannot pause. For pausing ones use weft::all.");
-  return detail::fork_join<typename detail::held_branch<Left>::type, typename detail::held_branch<Right>::type>(left,
-                                                                                                                right);
+  if constexpr (both_are_sync) {
+    using detail::held_branch;
+    return detail::fork_join<typename held_branch<Left>::type, typename held_branch<Right>::type>(left, right);
+  }
 }
 
 template <class First, class Second, class Third, class... More>

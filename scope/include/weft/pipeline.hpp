@@ -28,7 +28,7 @@ namespace detail {
 
 template <class Stage>
 Stage& callable_of(Stage& stage) noexcept {
-  return stage;
+  return stage;  // NOLINT(bugprone-return-const-ref-from-parameter): it is given only the caller's own stages
 }
 template <class Stage>
 Stage& callable_of(ordered_stage<Stage>& ordered) noexcept {
