@@ -78,7 +78,6 @@ class Row:
     peak_memory: bool = False  # the figure is the process's peak memory over `size`
     slow: bool = False  # takes seconds, so it is repeated less
     headline: bool = False  # goes in the chart
-    explanation: str = ""  # why a target is missed; shown only while it is
 
     def all_targets(self):
         """Those stated, and the one that holds wherever there is a C++ rival."""
@@ -106,9 +105,9 @@ WAYS = {
 
 
 def vary(row, way, **changes):
-    """`row` run in another way. It keeps its peers, but not its targets or their explanation."""
+    """`row` run in another way. It keeps its peers, but not its targets."""
     return replace(row, **{"name": f"{row.name}@{way}", "title": f"{row.title}; {WAYS[way].title}", "targets": (),
-                           "headline": False, "explanation": "", **WAYS[way].changes, **changes})
+                           "headline": False, **WAYS[way].changes, **changes})
 
 
 def also(ways, *rows):
@@ -121,7 +120,7 @@ def linear(name, title, work, size, **options):
     time = Row(f"{name}.linear_time", f"{title}: time per item", work, size, [TENTH], [within(1.5, TENTH)],
                slow=True, **options)
     return [time, replace(time, name=f"{name}.linear_memory", title=f"{title}: peak memory per item", unit="bytes",
-                          peak_memory=True, targets=[within(1.2, TENTH)], explanation="")]
+                          peak_memory=True, targets=[within(1.2, TENTH)])]
 
 
 @dataclass(frozen=True)

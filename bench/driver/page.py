@@ -7,6 +7,7 @@ from pathlib import Path
 
 from driver.measure import WEFT
 from driver.result import excess, misses, tally
+from rows.explanations import explanation
 
 _INTRODUCTION = """\
 # Performance
@@ -52,7 +53,7 @@ def _results(title, results):
 
 
 def _misses(results):
-    lines = [[f"`{result.row.name}`", excess(result.worst_usage), result.row.explanation or "Not explained."]
+    lines = [[f"`{result.row.name}`", excess(result.worst_usage), explanation(result.row.name)]
              for result in misses(results)]
     return f"## Missed targets\n\n{_table(['Row', 'Missed by', 'Why'], lines)}" if lines else ""
 

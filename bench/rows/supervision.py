@@ -5,22 +5,15 @@ from dataclasses import replace
 from driver.model import ERLANG, Row, Section, also, faster, level, linear, vary
 
 CRASH = Row("crash", "crash to running again, one child", "crash_restart", 1, [ERLANG], [faster(8, ERLANG)],
-            headline=True,
-            explanation="A crash is a C++ throw, which alone takes longer than the target allows: `retry` with one "
-                        "failure is little else. Erlang/OTP is this quick only while it remembers few restarts.")
+            headline=True)
 # Erlang/OTP's supervisor walks its recent restarts at every crash. It meets 20 crashes above, and 5,000 here.
 ERLANG_IN_A_STORM = replace(ERLANG, work="crash_storm")
 STORM = Row("crash.storm", "crash to running again, thousands of times in a row", "crash_restart", 1,
-            [ERLANG_IN_A_STORM], [faster(8, ERLANG_IN_A_STORM)], headline=True,
-            explanation="Most of weft's time is the one C++ throw of the crash.")
+            [ERLANG_IN_A_STORM], [faster(8, ERLANG_IN_A_STORM)], headline=True)
 ONE_FOR_ALL = Row("one_for_all", "`one_for_all` restart of 100 children", "crash_restart", 100, [ERLANG],
-                  [level(ERLANG)], headline=True,
-                  explanation="Children stop and start one at a time and are spread over the threads, so each one on "
-                              "another thread costs two round trips between cores, on top of the time at `no`.")
+                  [level(ERLANG)], headline=True)
 START_STOP = Row("start_stop", "start, then stop, 100,000 children, each", "start_stop", 10**5, [ERLANG],
-                 [faster(3, ERLANG)], slow=True, headline=True,
-                 explanation="Each child needs a guarded stack, and mapping, touching and freeing those is over half "
-                             "of the time at `no`. At `yes`, each child on another thread adds two round trips.")
+                 [faster(3, ERLANG)], slow=True, headline=True)
 CALL = Row("actor_call", "actor call and reply, against bare messages", "actor_call", 1000, [ERLANG],
            [faster(2, ERLANG)], threads=1, headline=True)
 
@@ -28,9 +21,7 @@ TARGETS = [
     CRASH,
     STORM,
     ONE_FOR_ALL,
-    vary(ONE_FOR_ALL, "no", targets=[faster(1.3, ERLANG)], headline=True,
-         explanation="Each child is stopped by a throw, which runs its destructors. The C++ unwinder takes two thirds "
-                     "of the time."),
+    vary(ONE_FOR_ALL, "no", targets=[faster(1.3, ERLANG)], headline=True),
     START_STOP,
     CALL,
 ]
