@@ -28,6 +28,13 @@ constexpr int most_switches_per_reading = 8;
 constexpr int fewest_operations_per_reading = 8;
 constexpr int most_operations_per_reading = 256;
 
+/// The frame of the thread's outermost `run_on_thread_stack`, or zero.
+[[gnu::tls_model("initial-exec")]] __thread std::uintptr_t outermost_errand = 0;
+
+[[gnu::always_inline]] inline std::uintptr_t this_frame() noexcept {
+  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+}
+
 struct wait_timer final : timer {
   explicit wait_timer(runnable& waiting) noexcept : task(waiting) {}
   void fire() noexcept override {
@@ -290,11 +297,20 @@ void loop::use_poller(function_ref<void(poller&)> use) noexcept {
 void run_on_thread_stack(const task_info& task, function_ref<void()> errand) noexcept {
   const sync_code no_pausing;
   const exceptions_set_aside callers_exceptions;
-  if (loop* const here = loop::of_this_thread()) {
-    here->run_at_home(task, errand);
-  } else {
+  const auto marked = [&] {
+    const scoped_value mark(outermost_errand, outermost_errand != 0 ? outermost_errand : this_frame());
     errand();
+  };
+  if (loop* const here = loop::of_this_thread()) {
+    here->run_at_home(task, marked);
+  } else {
+    marked();
   }
+}
+
+bool is_deep_in_errand() noexcept {
+  constexpr std::uintptr_t deep = 512 << 10;
+  return outermost_errand != 0 && outermost_errand - this_frame() > deep;
 }
 
 }  // namespace weft::detail

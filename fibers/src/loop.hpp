@@ -153,4 +153,7 @@ class loop : public list_hook {
 /// Calls `errand`, which is work of `task` and must not throw, as sync code on the calling thread's own stack.
 void run_on_thread_stack(const task_info& task, function_ref<void()> errand) noexcept;
 
+/// Whether the caller is so deep inside such a call that a further one would not get a thread-sized stack.
+[[nodiscard]] bool is_deep_in_errand() noexcept;
+
 }  // namespace weft::detail

@@ -47,6 +47,8 @@ std::string describe(const std::exception_ptr& failure) {
   if (const auto* const error = exception_cast<std::exception>(failure)) return error->what();
   if (const auto* const text = exception_cast<std::string>(failure)) return *text;
   if (const auto* const text = exception_cast<const char*>(failure); text != nullptr && *text != nullptr) return *text;
+  if (exception_cast<killed>(failure) != nullptr) return "a supervisor was killed";
+  if (is_cancellation(failure)) return "weft::cancelled escaped";
   return "an exception of type " + boost::core::demangle(failure.__cxa_exception_type()->name());
 }
 

@@ -11,10 +11,10 @@
 namespace weft::detail {
 namespace {
 
-/// In a simulation, a sync task that takes its turn among the pausing ones.
-class simulated_job final : public runnable {
+/// A sync task that takes its turn among the pausing ones: in a simulation, or for want of stack where it was spawned.
+class deferred_job final : public runnable {
  public:
-  simulated_job(task_record& task, region& parent) noexcept : task_(task), parent_(parent) {}
+  deferred_job(task_record& task, region& parent) noexcept : task_(task), parent_(parent) {}
 
  private:
   void run_fiber() noexcept override {
@@ -61,9 +61,10 @@ bool scope_state::goes_to_queue() noexcept {
   // A cancelled task only has its captures destroyed, and should not wait for a thread to do so.
   if (tasks_.is_cancelled(relaxed)) return false;
   if (has_pool_) return true;
-  // What a simulated sync_scope queues runs after the body, so this draws its order.
-  loop* const simulated = home_ == nullptr ? simulated_pool(env_) : nullptr;
-  return simulated != nullptr && simulated->random() % 2 == 0;
+  if (home_ != nullptr) return false;
+  // Without a pool, what a sync_scope queues runs after the body. A simulation uses that to draw its order.
+  loop* const simulated = simulated_pool(env_);
+  return is_deep_in_errand() || (simulated != nullptr && simulated->random() % 2 == 0);
 }
 
 scope_state::share scope_state::share_for(task_record& task, admission how) noexcept {
@@ -115,10 +116,10 @@ bool scope_state::start_elsewhere(task_record& task) noexcept {
     leave(one_foreground);
     return true;
   }
-  if (loop* const simulated = home_ != nullptr ? simulated_pool(env_) : nullptr) {
-    if (auto* const deferred = new (std::nothrow) simulated_job(task, tasks_)) {
-      deferred->home = simulated;
-      simulated->schedule(*deferred);
+  if (home_ != nullptr && (simulated_pool(env_) != nullptr || is_deep_in_errand())) {
+    if (auto* const deferred = new (std::nothrow) deferred_job(task, tasks_)) {
+      deferred->home = home_;
+      home_->schedule(*deferred);
       return true;
     }
   }

@@ -5,6 +5,7 @@ weft_add_tests(scope USES TBB::tbb SOURCES
   interruption_test.cpp
   lifetime_test.cpp
   limit_test.cpp
+  natural_calls_test.cpp
   run_main_test.cpp
   runtime_test.cpp
   scope_test.cpp

@@ -1,5 +1,7 @@
 #include "support/test.hpp"
 
+#include <array>
+
 using namespace weft::test;
 
 namespace {
@@ -15,6 +17,20 @@ BEHAVIOUR("tasks of a sync_scope may join tasks of the same scope, to any depth"
   CHECK(rt.install([&] {
     return weft::with_scope({.limit = limit}, [](weft::sync_scope& s) { return chain(s, 200); });
   }) == 200);
+}
+
+BEHAVIOUR("a chain of sync tasks, each spawned by the last, needs no stack in proportion") {
+  std::atomic<int> ran = 0;
+  const std::function<void(const weft::sync_scope&, int)> link = [&](const weft::sync_scope& s, int left) {
+    std::array<volatile char, 2048> frame{};
+    if (left > 1) s.spawn(std::cref(link), std::cref(s), left - 1);
+    ran += 1 + frame[0];
+  };
+  run([&](fiber& f) {
+    weft::with_scope(f, [&](weft::scope& s) { link(s, 10'000); });
+    weft::with_scope([&](weft::sync_scope& s) { link(s, 10'000); });
+  });
+  CHECK(ran == 20'000);
 }
 
 BEHAVIOUR("a task may join one that waits for a slot") {
@@ -34,9 +50,12 @@ BEHAVIOUR("tasks that their joiners ran do not pile up while every thread is bus
   const auto result = std::make_shared<int>();
   long most_results = 0;
   std::atomic<bool> finished = false;
+  std::atomic<int> blocked = 0;
   rt.install([&] {
     weft::with_scope([&](weft::sync_scope& s) {
-      for (int i = 0; parallel && i < threads; ++i) s.spawn([&] { block_until([&] { return finished.load(); }); });
+      const int blockers = parallel ? threads : 0;
+      for (int i = 0; i < blockers; ++i) s.spawn([&] { ++blocked, block_until([&] { return finished.load(); }); });
+      block_until([&] { return blocked == blockers; });  // or a join could run one of them
       for (int i = 0; i < 5000; ++i) {
         const auto task = s.spawn([&] { return std::pair<const std::shared_ptr<int>, int>(result, i); });
         CHECK(task.join().second == i);

@@ -86,5 +86,8 @@ void sleep_until(fiber& f, std::chrono::time_point<Clock, Duration> moment,
   }
   if (!detail::sleep(f, deadline, "sleep_until", site)) detail::throw_cancelled();
 }
+inline void sleep_until(fiber& f, unlimited_t /*moment*/, std::source_location site = std::source_location::current()) {
+  sleep_until(f, never, site);
+}
 
 }  // namespace weft

@@ -13,6 +13,7 @@
 #include <weft/detail/call_site.hpp>
 #include <weft/options.hpp>
 #include <weft/posted.hpp>
+#include <weft/task.hpp>
 
 namespace weft {
 
@@ -84,8 +85,8 @@ class runtime {
                              site);
   }
 
-  /// `post(fn, args...)` starts a task of either kind on the runtime's own threads, as the root of a run, and returns
-  /// a future at once. The future gets its result, its exception, or `task_cancelled`. May be called anywhere.
+  /// `post([named,] fn, args...)` starts a task of either kind on the runtime's own threads, as the root of a run, and
+  /// returns a future at once. The future gets its result, its exception, or `task_cancelled`. May be called anywhere.
   WEFT_DETAIL_WITH_CALL_SITE(post, const, post_at)
 
   /// Calls `work`, which is sync code, on the calling thread, with this runtime's pool behind its forks and scopes.
@@ -101,8 +102,17 @@ class runtime {
   [[nodiscard]] runtime_metrics metrics() const;
 
  private:
+  template <class First, class... Rest>
+  auto post_at(std::source_location site, First&& first, Rest&&... rest) const {
+    if constexpr (std::same_as<std::remove_cvref_t<First>, named>) {
+      return post_as(&first, site, std::forward<Rest>(rest)...);
+    } else {
+      return post_as(nullptr, site, std::forward<First>(first), std::forward<Rest>(rest)...);
+    }
+  }
+
   template <class Fn, class... Args>
-  auto post_at(std::source_location site, Fn&& fn, Args&&... args) const {
+  auto post_as(const named* name, std::source_location site, Fn&& fn, Args&&... args) const {
     if constexpr (detail::check_task<std::decay_t<Fn>, std::decay_t<Args>...>()) {
       using result = detail::task_result<std::decay_t<Fn>, std::decay_t<Args>...>;
       // Members are destroyed last to first, so the captures are gone before the future is ready.
@@ -124,7 +134,9 @@ class runtime {
       auto failure = detail::new_pending_failure(*state_);
       posted<result> future(promise.get_future(), failure);
       posting work{{std::move(promise), std::move(failure)}, {std::forward<Fn>(fn), std::forward<Args>(args)...}};
-      detail::post_task(*state_, {new detail::closure_task<posting>(1, site, std::move(work)), false});
+      detail::ref<detail::task_record> record(new detail::closure_task<posting>(1, site, std::move(work)), false);
+      if (name != nullptr) record->set_name(name->name);
+      detail::post_task(*state_, std::move(record));
       return future;
     }
   }

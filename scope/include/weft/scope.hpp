@@ -211,12 +211,17 @@ decltype(auto) with_scope(Body&& body, std::source_location site = std::source_l
 /// thread. A crash that nobody joins is reported. Outside a run it is a `usage_error`.
 WEFT_DETAIL_WITH_CALL_SITE(spawn, , detail::spawn_into_run)
 
-/// `timeout` for a body that pauses. Its deadline also stops the sync work that the body has started.
-template <std::invocable Body>
+/// `timeout` for a body that pauses, and may take the `fiber&`. Its deadline also stops the sync work that the body has
+/// started.
+template <class Body>
 decltype(auto) timeout(fiber& f, timespan limit, Body&& body,
                        std::source_location site = std::source_location::current()) {
   checkpoint(f, "timeout", site);
-  return weft::timeout(limit, std::forward<Body>(body));
+  if constexpr (std::invocable<Body>) {
+    return weft::timeout(limit, std::forward<Body>(body));
+  } else if constexpr (detail::check_task<Body>()) {
+    return weft::timeout(limit, [&]() -> decltype(auto) { return std::invoke(std::forward<Body>(body), f); });
+  }
 }
 
 }  // namespace weft

@@ -37,8 +37,7 @@ class task {
   }
 
   /// Like `join`, but gives nullopt, or false for `void`, if `limit` passes first. The task is not cancelled.
-  [[nodiscard]] auto join_for(fiber& f, timespan limit,
-                              std::source_location site = std::source_location::current()) const {
+  auto join_for(fiber& f, timespan limit, std::source_location site = std::source_location::current()) const {
     const task kept = *this;
     const bool returned = kept.record(site).await(f, deadline_after(limit), site);
     if constexpr (std::is_void_v<T>) {

@@ -39,6 +39,8 @@ class [[nodiscard]] child_spec {
   /// When to restart, and when to give up. The default is `backoff{}`.
   child_spec& policy(restart_policy decide) & { return set(plan_.policy, std::move(decide)); }
   child_spec policy(restart_policy decide) && { return std::move(policy(std::move(decide))); }
+  child_spec& policy(const backoff& delays) & { return policy(restart_policy(delays)); }
+  child_spec policy(const backoff& delays) && { return std::move(policy(delays)); }
 
   /// The uptime after which earlier failures are forgotten. The default is 60 s.
   child_spec& healthy_after(timespan uptime) & {

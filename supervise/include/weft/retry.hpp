@@ -17,8 +17,16 @@ void run_with_retries(fiber& f, restart_policy policy, function_ref<void()> body
 template <class Body>
 decltype(auto) retry(fiber& f, restart_policy policy, Body&& body,
                      std::source_location site = std::source_location::current()) {
-  return detail::call_through([&](auto&& call) { detail::run_with_retries(f, std::move(policy), call, site); },
-                              [&]() -> decltype(auto) { return detail::invoke_task(&f, body); });
+  if constexpr (detail::check_task<Body&>())
+    return detail::call_through([&](auto&& call) { detail::run_with_retries(f, std::move(policy), call, site); },
+                                [&]() -> decltype(auto) { return detail::invoke_task(&f, body); });
+}
+
+/// The same, so that the policy can be written as `{.max_restarts = 3}`.
+template <class Body>
+decltype(auto) retry(fiber& f, const backoff& policy, Body&& body,
+                     std::source_location site = std::source_location::current()) {
+  return weft::retry(f, restart_policy(policy), std::forward<Body>(body), site);
 }
 
 }  // namespace weft

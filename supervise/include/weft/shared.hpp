@@ -122,8 +122,18 @@ class shared {
    private:
     void rebuild() override {
       this->value.reset();  // first, since the old value may hold what the new one needs
-      this->value.emplace(factory_());
+      if constexpr (std::move_constructible<T>) {
+        this->value.emplace(factory_());
+      } else {
+        this->value.emplace(in_place_result{factory_});
+      }
     }
+
+    /// Converting it builds the factory's result where it is to stay.
+    struct in_place_result {
+      Factory& factory;
+      operator T() const { return factory(); }
+    };
 
     Factory factory_;
   };

@@ -35,7 +35,9 @@ void wait_for_stop(fiber& f, std::source_location site = std::source_location::c
 template <class Body>
 auto until_stop(fiber& f, Body&& body, std::source_location site = std::source_location::current()) {
   using result = detail::task_result<Body>;
-  if constexpr (std::is_void_v<result>) {
+  if constexpr (!detail::check_task<Body>()) {
+    return false;
+  } else if constexpr (std::is_void_v<result>) {
     return detail::run_until_stop(f, [&] { detail::invoke_task(&f, std::forward<Body>(body)); }, site);
   } else {
     std::optional<result> value;
