@@ -10,7 +10,7 @@ endfunction()
 # weft_add_module(<name> SOURCES ... [UNINSTRUMENTED ...] [SEES <module>] [USES <library>...])
 #
 # A module sees only the module it names and what that one sees, so an include the wrong way does not compile.
-# UNINSTRUMENTED sources inline parts of oneTBB or Boost.Fiber whose other halves no sanitizer can see.
+# UNINSTRUMENTED sources run where no sanitizer can follow: in a signal handler, or among oneTBB's or Boost's code.
 function(weft_add_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "SEES" "SOURCES;UNINSTRUMENTED;USES")
   set(target weft_${name})

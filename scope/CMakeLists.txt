@@ -13,4 +13,5 @@ weft_add_module(scope
     src/scope.cpp
     src/scope_state.cpp
     src/simulate.cpp
-    src/task_record.cpp)
+    src/task_record.cpp
+  UNINSTRUMENTED src/signal_trap.cpp)

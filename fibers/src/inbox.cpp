@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace weft::detail {
@@ -24,11 +25,13 @@ void inbox::signal(runnable* delivered) noexcept {
     if ((seen & state_bits) >= sleeping && !std::exchange(counted, true)) senders_.fetch_add(1, relaxed);
     if (delivered != nullptr) delivered->posted_before = newest_in(seen);
     runnable* const newest = delivered != nullptr ? delivered : newest_in(seen);
-    if (word_.compare_exchange(seen, reinterpret_cast<std::uintptr_t>(newest) | signalled)) break;
+    if (word_.compare_exchange(seen, reinterpret_cast<std::uintptr_t>(newest) | signalled, release)) break;
   }
+  if (!counted) return;
+  std::ignore = word_.load(acquire);  // what the loop did before it slept
   if ((seen & state_bits) == polling) poller_.load(relaxed)->interrupt();
   if ((seen & state_bits) == sleeping) return bell_.raise([this] { senders_.fetch_sub(1, release); });
-  if (counted) senders_.fetch_sub(1, release);
+  senders_.fetch_sub(1, release);
 }
 
 void inbox::close() noexcept {

@@ -14,8 +14,6 @@
 #include <weft/detail/cpu.hpp>
 #include <weft/detail/spinlock.hpp>
 
-#include "sanitizer.hpp"
-
 namespace weft::detail {
 
 void futex_wait(const atomic<std::uint32_t>& word, std::uint32_t expected, steady_time deadline) noexcept {
@@ -23,13 +21,8 @@ void futex_wait(const atomic<std::uint32_t>& word, std::uint32_t expected, stead
   const timespec until{.tv_sec = deadline / second, .tv_nsec = deadline % second};
   // A fork that happened to wait must leave errno as its left branch set it.
   const scoped_value<int> keep_errno(errno, 0);
-  // ThreadSanitizer holds a signal's handler back until the thread next calls a function that it knows. A wait without
-  // a time would be restarted before that.
-  const bool timed = deadline != steady_never || thread_sanitized();
-  if (thread_sanitized()) std::ignore = steady_nanoseconds();
-  syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, timed ? &until : nullptr, nullptr,
+  syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline == steady_never ? nullptr : &until, nullptr,
           FUTEX_BITSET_MATCH_ANY);
-  if (thread_sanitized()) std::ignore = steady_nanoseconds();
 }
 
 void futex_wake(const atomic<std::uint32_t>* word) noexcept { syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX); }

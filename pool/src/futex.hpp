@@ -15,7 +15,6 @@ inline constexpr steady_time steady_never = std::numeric_limits<steady_time>::ma
 void futex_wait(const atomic<std::uint32_t>& word, std::uint32_t expected, steady_time deadline) noexcept;
 
 /// Wakes the threads that sleep on `word`. Only the address is used, so the word may already be gone.
-/// Safe in a signal handler.
 void futex_wake(const atomic<std::uint32_t>* word) noexcept;
 
 /// A flag that one thread can sleep on. `raise` is the raiser's last access, so the sleeper may then destroy it.
@@ -31,7 +30,7 @@ class wake_flag {
   template <class LastAccess>
   void raise(LastAccess last_access) noexcept {
     const auto* const word = &state_;
-    const bool was_sleeping = state_.exchange(raised) == sleeping;
+    const bool was_sleeping = state_.exchange(raised, release) == sleeping;
     last_access();
     if (was_sleeping) futex_wake(word);
   }

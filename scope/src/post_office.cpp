@@ -34,7 +34,7 @@ void post_office::on_end(ref<task_record> task) noexcept {
 }
 
 void post_office::leave() noexcept {
-  if (live_.fetch_sub(1, acq_rel) == 1) home_.quit();
+  if (live_.count_down()) home_.quit();
 }
 
 }  // namespace weft::detail

@@ -2,20 +2,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 #include <chrono>
-#include <csignal>
+#include <cstdint>
 #include <cstdio>
 #include <optional>
 
 #include <weft/runtime.hpp>
 
 #include "dump.hpp"
-#include "futex.hpp"
 #include "os_thread.hpp"
 #include "run_state.hpp"
 #include "runtime_state.hpp"
+#include "signal_trap.hpp"
 #include "trace.hpp"
 
 namespace weft::detail {
@@ -39,43 +37,6 @@ void occupy_closed_streams() noexcept {
   }
 }
 
-// Static, because a handler that another thread has entered may outlast `run_main`.
-constinit atomic<bool> in_main{false};
-constinit atomic<int> first_signal{0};
-constinit atomic<int> signals_seen{0};
-constinit wake_flag something_happened;
-
-void on_signal(int number) {
-  const scoped_value<int> keep_errno(errno, 0);
-  int none = 0;
-  first_signal.compare_exchange(none, number);
-  signals_seen.fetch_add(1);
-  something_happened.raise();
-}
-
-/// Catches SIGINT and SIGTERM for as long as it exists.
-class signal_trap {
- public:
-  explicit signal_trap(std::source_location site) {
-    if (in_main.exchange(true)) refuse("run_main", "another run_main is running. Use weft::run for the rest.", site);
-    first_signal.store(0);
-    signals_seen.store(0);
-    struct sigaction action{};
-    action.sa_handler = on_signal;
-    action.sa_flags = SA_RESTART;
-    for (auto& [number, previous] : trapped_) sigaction(number, &action, &previous);
-  }
-  signal_trap(const signal_trap&) = delete;
-  signal_trap& operator=(const signal_trap&) = delete;
-  ~signal_trap() {
-    for (auto& [number, previous] : trapped_) sigaction(number, &previous, nullptr);
-    in_main.store(false);
-  }
-
- private:
-  std::array<std::pair<int, struct sigaction>, 2> trapped_{{{SIGINT, {}}, {SIGTERM, {}}}};
-};
-
 /// A thread that turns signals into cancellation and bounds the shutdown, whatever the run's threads are doing.
 class shutdown_monitor final : public run_control {
  public:
@@ -86,7 +47,7 @@ class shutdown_monitor final : public run_control {
   shutdown_monitor& operator=(const shutdown_monitor&) = delete;
   ~shutdown_monitor() override {
     finished_.store(true);
-    something_happened.raise();
+    signal_trap::poke();
   }
 
   /// The signal that came before the root ended, or zero.
@@ -94,19 +55,19 @@ class shutdown_monitor final : public run_control {
 
  private:
   void on_root_end() noexcept override {
-    interrupted_by_ = first_signal.load();
+    interrupted_by_ = signal_trap::first();
     allowance_at_end_.store(allowance.load(relaxed));
     root_ended_.store(true);
-    something_happened.raise();
+    signal_trap::poke();
   }
 
   void watch() {
     std::optional<clock::time_point> begun;
     std::int64_t most_allowed = 0;
     for (;;) {
-      something_happened.lower();
+      const std::uint32_t epoch = signal_trap::epoch();
       if (finished_.load()) return;
-      const int signals = signals_seen.load();
+      const int signals = signal_trap::caught();
       if (signals > 1) abandon("a second signal came");
       clock::time_point deadline = never;
       if (signals != 0 || root_ended_.load()) {
@@ -119,7 +80,7 @@ class shutdown_monitor final : public run_control {
         if (signals != 0) root.cancel();
         if (clock::now() >= deadline) abandon("the shutdown took too long");
       }
-      something_happened.sleep(deadline.time_since_epoch().count());
+      signal_trap::sleep(epoch, deadline.time_since_epoch().count());
     }
   }
 

@@ -13,8 +13,6 @@ using namespace weft::test;
 namespace {
 
 void say(const char* line) {
-  // GCC 12's ThreadSanitizer can drop a signal that comes during a thread's first sleep, so that is got over with.
-  std::this_thread::sleep_for(1us);
   std::puts(line);
   std::fflush(stdout);
 }

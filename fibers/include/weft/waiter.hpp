@@ -130,7 +130,8 @@ class wait_queue {
         return &first;
       }
       // It has given up. From here on it either stays away from the line, or is counted until it has come and gone.
-      if (first.standing_.exchange(standing::out) == standing::leaving) leavers_.fetch_add(1, detail::relaxed);
+      if (first.standing_.exchange(standing::out, detail::release) == standing::leaving)
+        leavers_.fetch_add(1, detail::relaxed);
     }
     return nullptr;
   }

@@ -42,6 +42,7 @@ void drop_shared_exception(Holder& holder) noexcept {
 
 /// A `std::atomic` whose ordering ThreadSanitizer sees even in code compiled without it, as the library is.
 /// Every atomic through which the library hands data to another thread is one of these.
+/// An acquire is announced afterwards. So an operation that lets another thread free the atomic must only release.
 template <class T>
 class atomic {
  public:
@@ -65,6 +66,8 @@ class atomic {
   [[gnu::always_inline]] T fetch_sub(T amount, std::memory_order order = seq_cst) noexcept {
     return after(order, before(order).fetch_sub(amount, order));
   }
+  /// Gives up one share. Returns true if it was the last, and then what the other holders did is visible.
+  [[gnu::always_inline]] bool count_down() noexcept { return fetch_sub(1, release) == 1 && load(acquire) == 0; }
   [[gnu::always_inline]] T fetch_and(T mask, std::memory_order order = seq_cst) noexcept {
     return after(order, before(order).fetch_and(mask, order));
   }

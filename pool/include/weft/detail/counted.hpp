@@ -21,7 +21,7 @@ class counted {
   friend void intrusive_ptr_add_ref(const counted* self) noexcept { self->references_.fetch_add(1, relaxed); }
   friend void intrusive_ptr_release(const counted* self) noexcept {
     // The only holder needs no read-modify-write, since nobody else can make a new reference.
-    if (self->use_count() == 1 || self->references_.fetch_sub(1, acq_rel) == 1) delete self;
+    if (self->use_count() == 1 || self->references_.count_down()) delete self;
   }
 
  protected:
