@@ -6,6 +6,8 @@ _REASONS = {
     r"sync/tree\..*":
         "A node is one addition, so the row compares a fork with a call. A fork is about 50 instructions with no "
         "atomic operation, 6 of them its two cancellation points, while g++ unrolls the serial recursion into itself.",
+    r"sync/queens":
+        "Two cores allow 2x, and separate runs give 1.8 to 2.0x. No peer comes closer.",
     r"sync/axpy\.(medium|10k.*)":
         "The whole loop is a few microseconds. OpenMP hands each spinning thread a fixed half, while a thief must find "
         "and claim its half, and starts 1 to 2.5 µs into the loop.",
@@ -37,6 +39,8 @@ _REASONS = {
     r"pausing/sleepers":
         "This is a first burst, and over half of it is the kernel giving each task a guard, a page and a page table. "
         "Boost.Fiber's default stacks come from `malloc`, with no guard.",
+    r"pausing/park_cancel\.linear_time":
+        "The time is mostly the kernel's page faults, which vary about twofold between repetitions at this size.",
     r"pausing/pipeline\.light":
         "A fiber thread does no pool work, so each item crosses to another core and back, for a stage of only 100 ns. "
         "oneTBB carries an item through all stages on one thread.",
