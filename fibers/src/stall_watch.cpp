@@ -57,7 +57,7 @@ void stall_watch::report_stall() noexcept {
   std::optional<report> found;
   const auto look = [&](region& each) {
     if (found || holder == nullptr) return false;
-    if (each.listener != static_cast<const cancel_listener*>(holder)) return true;
+    if (each.listener != static_cast<const cancel_listener*>(holder) && each.task != held_.errand_of) return true;
     try {
       found = report{report_kind::stall, each.task->display_name(),
                      "it has held its thread for over a second while other tasks wait. "

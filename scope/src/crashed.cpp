@@ -69,7 +69,9 @@ const std::string& crashed::message() const noexcept { return record_->message; 
 const std::string& crashed::task() const noexcept { return record_->task; }
 std::source_location crashed::site() const noexcept { return record_->site; }
 std::exception_ptr crashed::cause() const noexcept { return record_->cause; }
-bool crashed::same_crash(const crashed& other) const noexcept { return record_ == other.record_; }
+bool crashed::same_crash(const crashed& other) const noexcept {
+  return record_ == other.record_ && record_ != record::out_of_memory;
+}
 
 const std::vector<crashed>& crashed::others() const noexcept {
   static const std::vector<crashed> none;
@@ -81,8 +83,8 @@ crashed crashed::with_others(const std::vector<crashed>& further) const {
   const auto merged = detail::make_ref<list>();
   std::unordered_set<const record*> listed{record_.get()};
   const auto add = [&](const crashed& failure) {
-    if (!failure.record_->spilled.load() && listed.insert(failure.record_.get()).second)
-      merged->failures.emplace_back(failure).others_ = nullptr;
+    const bool is_new = listed.insert(failure.record_.get()).second || failure.record_ == record::out_of_memory;
+    if (is_new && !failure.record_->spilled.load()) merged->failures.emplace_back(failure).others_ = nullptr;
   };
   for (const crashed& each : others()) add(each);
   // Many tasks may pass on one failure, whose list is then read only once.

@@ -28,7 +28,7 @@ const region* task_due_to_stop(const region& inner, const loop& held) noexcept {
     if (each->is_cancelled()) return due;
     if (each->kept_out() == barrier::shield) {
       run_state* const run = each->task->run;
-      if (run == nullptr || each != &run->detached() || !run->is_root_cancelled()) return nullptr;
+      if (run == nullptr || each != &run->detached() || !run->is_root_due_to_end()) return nullptr;
       note_owner(*each);
       return due;
     }
@@ -44,18 +44,18 @@ void interrupt_holder(const loop& held, long_turn& turn) noexcept {
   region& runs = held.group().env().runs;
   bool found_holder = false;
   const region* due = nullptr;
-  timespan grace;
+  timespan patience;
   const auto look = [&](const region& each) {
     if (found_holder) return false;
     found_holder = turn.errand_of != nullptr ? each.task == turn.errand_of : each.listener == turn.task;
     if (found_holder) due = task_due_to_stop(each, held);
-    if (const runnable* const task = due != nullptr ? pausing_task_around(*due) : nullptr) grace = task->grace();
+    if (const runnable* const task = due != nullptr ? pausing_task_around(*due) : nullptr) patience = task->patience();
     return !found_holder;
   };
   if (turn.task != nullptr) runs.walk(look, [](region&) {});
 
   if (std::exchange(turn.due_to_stop, due) != due) turn.due_since = clock::now();
-  if (due == nullptr || clock::now() < deadline_after(grace, turn.due_since)) return;
+  if (due == nullptr || clock::now() < deadline_after(patience, turn.due_since)) return;
   // It is judged again, because no lock has been held meanwhile.
   runs.cancel_first([&](const region& each) { return &each == due && task_due_to_stop(each, held) == due; });
 }

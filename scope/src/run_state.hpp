@@ -44,7 +44,8 @@ class run_state {
   /// A parent for work that no task's cancellation or deadline should reach. Nothing cancels it.
   [[nodiscard]] region& detached() noexcept { return detached_; }
 
-  [[nodiscard]] bool is_root_cancelled() const noexcept { return control_.root.is_cancelled(); }
+  /// Whether the root is cancelled and in no shielded cleanup, which may need what the run owns.
+  [[nodiscard]] bool is_root_due_to_end() const noexcept;
 
   /// Cancels the root, and makes the run throw `failure`. A later one is reported. May be called from any thread.
   void fail(const std::exception_ptr& failure) noexcept;

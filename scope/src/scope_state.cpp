@@ -161,7 +161,10 @@ void scope_state::leave(std::uint64_t share) noexcept {
   std::uint64_t before = live_.load(relaxed);
   do {
     // This must come first: without a share of its own, the caller could not touch the scope.
-    if (share == one_foreground && before % one_background == 1 && before != 1) background_.cancel();
+    if (share == one_foreground && before % one_background == 1 && before != 1) {
+      std::ignore = live_.load(acquire);  // background tasks may read what the others wrote
+      background_.cancel();
+    }
   } while (!live_.compare_exchange(before, before == share ? ended : before - share, release));
   if (before != share) return;
   std::ignore = live_.load(acquire);  // passes on what the others did

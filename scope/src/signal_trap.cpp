@@ -5,6 +5,7 @@
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -30,7 +31,8 @@ void on_signal(int number) {
   int none = 0;
   first_signal.compare_exchange(none, number, relaxed);
   std::atomic_thread_fence(release);
-  signals_caught.fetch_add(1, relaxed);
+  // The second should have ended the process. Its thread may be stuck on a full pipe, or in a stop callback.
+  if (signals_caught.fetch_add(1, relaxed) >= 2) syscall(SYS_exit_group, EX_SOFTWARE);
   signal_trap::poke();
 }
 

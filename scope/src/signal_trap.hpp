@@ -11,6 +11,7 @@
 namespace weft::detail {
 
 /// Catches SIGINT and SIGTERM for as long as it exists, and lets a thread sleep until one comes.
+/// A third ends the process at once.
 /// Its state is static, because a handler that another thread has entered may outlast it.
 class signal_trap {
  public:

@@ -47,7 +47,12 @@ void child_attempt::begin_serving() noexcept {
   announce_ready();
 }
 
-timespan child_attempt::grace() const noexcept { return child.plan.grace.value_or(timespan()); }
+timespan child_attempt::patience() const noexcept {
+  const timespan grace = child.plan.grace.value_or(timespan());
+  // Until its turn has come, its siblings may need it for their own stop.
+  const bool awaits_turn = !boss.is_pooled() && !stop_request.is_cancelled() && boss.has_several_attempts();
+  return awaits_turn ? deadline_after(grace, deadline_after(child.plan.stop_timeout, {})).time_since_epoch() : grace;
+}
 
 void child_attempt::invoke(fiber* f) {
   child_body& body = *child.plan.body;

@@ -45,6 +45,34 @@ BEHAVIOUR("a deadline stops a busy child of posted work") {
   CHECK_THROWS_AS(rt.post(supervise_briefly, weft::child("busy", computes)).get(), weft::timed_out);
 }
 
+TEST_CASE("a child that works for a sibling's orderly stop is left to finish") {
+  fixture(GENERATE(0, 2)).run([](fiber& f) {
+    using line = weft::channel<int>;
+    const auto store = [](fiber& own, const line& asked, const line& answered) {
+      asked.recv(own);
+      weft::compute(own, [] { std::this_thread::sleep_for(400ms), weft::check_cancel(); });
+      answered.send(own, 1);
+      pause_until_cancelled(own);
+    };
+    const auto front = [](fiber& own, const line& asked, const line& answered, const line& events) {
+      events.send(own, 0);
+      weft::wait_for_stop(own);
+      asked.send(own, 1);
+      events.send(own, answered.recv(own).value_or(0));
+    };
+    const line asked(1);
+    const line answered(1);
+    const line events(1);
+    const weft::supervisor both(
+        {weft::child("store", store, asked, answered), weft::child("front", front, asked, answered, events).grace(5s)});
+    weft::with_scope(f, [&](weft::scope& s) {
+      s.spawn_background([&](fiber& own) { both.run(own); });
+      events.recv(f);
+    });
+    CHECK(events.try_recv() == 1);
+  });
+}
+
 TEST_CASE("a busy child gets its whole grace each time") {
   fixture(GENERATE(0, 2)).run([](fiber& f) {
     for (int round = 0; round < 2; ++round) {

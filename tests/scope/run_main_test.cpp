@@ -75,8 +75,15 @@ const child_program supervises_work("supervises work", [] {
 const child_program cleans_up_slowly("cleans up slowly", [] {
   return weft::run_main([](fiber& f) {
     const auto slowly = [] { std::this_thread::sleep_for(400ms), weft::check_cancel(), say("cleaned"); };
-    const auto goodbye = weft::finally([&] { weft::all(f, slowly); });
+    const auto goodbye = weft::finally([&] { weft::all(f, slowly), weft::spawn(slowly).join(f); });
     say("ready"), pause_until_cancelled(f);
+  });
+});
+const child_program stuck_in_callback("is stuck in a callback", [] {
+  return weft::run_main([](fiber& f) {
+    const std::stop_callback stuck(weft::current_stop_token(),
+                                   [] { say("stopping"), std::this_thread::sleep_for(1h); });
+    weft::shield([&] { say("ready"), pause_until_cancelled(f); });
   });
 });
 const child_program without_input("has no input", [] {
@@ -137,7 +144,17 @@ TEST_CASE("a signal leaves shielded sync work alone, however long it holds the t
   child.await_output("ready");
   child.signal(SIGINT);
   CHECK(child.wait() == 128 + SIGINT);
-  CHECK_THAT(child.output(), contains("cleaned"));
+  CHECK_THAT(child.output(), contains("cleaned\ncleaned"));
+}
+
+TEST_CASE("a third signal ends a shutdown that is stuck in a stop callback") {
+  child_process child(stuck_in_callback, {either_setting()});
+  child.await_output("ready");
+  child.signal(SIGINT);
+  child.await_output("stopping");
+  child.signal(SIGINT);
+  child.signal(SIGTERM);
+  CHECK(child.wait() == 70);
 }
 
 TEST_CASE("no descriptor takes the place of a closed standard stream") {

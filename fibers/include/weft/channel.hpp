@@ -26,6 +26,7 @@ struct channel_access;
 /// A queue between any number of senders and receivers on any threads, who are served in the order they came.
 /// It is a handle: copies share one queue. A value that was not sent has not been moved from.
 /// A wait stays with its queue whatever becomes of the handle, and the queue is closed when its last handle goes.
+/// An arm of `select` is a handle.
 template <class T>
 class channel {
   static_assert(std::is_object_v<T> && std::move_constructible<T>,

@@ -48,8 +48,8 @@ class runnable : public fiber, public sleeper, public queue_hook {
   virtual void fail_to_start(const std::exception_ptr& why) noexcept = 0;
   /// Called on the task's thread as it first pauses, if `tells_first_pause` is set.
   virtual void tell_first_pause() noexcept {}
-  /// How long its owner lets it go on once it is to stop. May be called from any thread.
-  [[nodiscard]] virtual timespan grace() const noexcept { return {}; }
+  /// How long it may hold up an owner that is stopping. May be called from any thread.
+  [[nodiscard]] virtual timespan patience() const noexcept { return {}; }
 
   carrier* stack = nullptr;           ///< Null until it starts.
   runnable* posted_before = nullptr;  ///< Its link in an inbox.
