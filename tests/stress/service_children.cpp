@@ -105,14 +105,15 @@ task<void> spawn_chore(fiber& f, const work_group& group, const std::shared_ptr<
   }
 }
 
-bool has_crashed(fiber& f, const task<void>& ended) {
+ending ending_of(fiber& f, const task<void>& ended) {
   try {
     ended.join(f);
+    return ending::returned;
   } catch (const crashed&) {
-    return true;
-  } catch (const task_cancelled&) {  // NOLINT(bugprone-empty-catch): its spawner asked for that
+    return ending::crashed;
+  } catch (const task_cancelled&) {
+    return ending::stopped;
   }
-  return false;
 }
 
 void run_group_owner(fiber& f, node* child) {
@@ -133,8 +134,14 @@ void run_group_owner(fiber& f, node* child) {
   books.require(std::ranges::all_of(spawned, [](const task<void>& each) { return each.done(); }),
                 "a flush returned before a task had ended");
   books.require(own->alive.get() == 0, "a flush returned before a task's arguments were destroyed");
-  const auto lost = std::ranges::count_if(spawned, [&](const task<void>& each) { return has_crashed(f, each); });
-  books.require(std::cmp_equal(lost, result.given_up), "a flush miscounted its losses");
+  const auto count = [&](ending how) {
+    const auto ended_so = [&](const task<void>& each) { return ending_of(f, each) == how; };
+    return static_cast<std::size_t>(std::ranges::count_if(spawned, ended_so));
+  };
+  // A group that gets no stack to run on cuts its tasks off, and those count as lost too.
+  const std::size_t cut_off = books.found.scarce == resource::stacks ? count(ending::stopped) : 0;
+  const std::size_t crashes = count(ending::crashed);
+  books.require(result.given_up >= crashes && result.given_up <= crashes + cut_off, "a flush miscounted its losses");
 }
 
 struct message {

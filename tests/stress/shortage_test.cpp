@@ -51,6 +51,15 @@ class shortage {
   static inline constinit counter requests_;
 };
 
+/// With few fiber threads, most random programs would ask for none.
+void ask_for_a_thread(fiber& f, findings& found) {
+  try {
+    blocking(f, [] {});
+  } catch (...) {
+    found.account_for(std::current_exception());
+  }
+}
+
 /// Runs random programs in a shortage, and after each one shows that its runtime still works.
 void check_shortage(const std::vector<workload>& programs, resource scarce, int rarity, runtime_options setting) {
   const std::int64_t refused_before = shortage::refusals.get();
@@ -61,7 +70,10 @@ void check_shortage(const std::vector<workload>& programs, resource scarce, int 
     const runtime rt(setting);
     const runner run_short = [&](const root& body) {
       const shortage refusing(scarce, rarity);
-      rt.run(body);
+      rt.run([&](fiber& f) {
+        if (scarce == resource::threads) ask_for_a_thread(f, found);
+        body(f);
+      });
     };
     found.scarce = scarce;
     program(run_short, found, seed);
