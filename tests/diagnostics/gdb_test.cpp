@@ -1,4 +1,5 @@
 #include <csignal>
+#include <cstdio>
 #include <filesystem>
 
 #include "scratch_folder.hpp"
@@ -21,7 +22,7 @@ constexpr int sleepers = 14;
 }
 
 const child_program parked("stops with parked tasks", [] {
-  return run_main([](fiber& f) {
+  const int status = run_main([](fiber& f) {
     const channel<int> numbers;
     with_scope(f, [&](scope& s) {
       s.spawn(named("listener\n\xff"), wait_for_a_number, numbers);
@@ -32,6 +33,9 @@ const child_program parked("stops with parked tasks", [] {
       s.cancel();
     });
   });
+  // gdb itself can lose track of a process that exits with several threads, so it is not asked for the status.
+  std::fprintf(stderr, "the run ended with %d\n", status);
+  return status;
 });
 
 const std::string this_program = std::filesystem::read_symlink("/proc/self/exe");
@@ -77,7 +81,7 @@ void check_backtraces(const std::string& output) {
 TEST_CASE("gdb lists the tasks of a live process with their backtraces, and the process can go on") {
   const std::string output = debugger().run({"run", "weft bt", "continue"});
   check_backtraces(output);
-  CHECK_THAT(output, contains("exited normally"));
+  CHECK_THAT(output, contains("the run ended with 0"));
 }
 
 TEST_CASE("gdb lists the tasks in a core file with their backtraces") {
