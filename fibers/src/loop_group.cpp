@@ -68,13 +68,17 @@ void loop_group::take_one(loop& taker) noexcept {
   }
   // Passing tasks on leaves the taker idle, so it goes on until it has one itself.
   const bool busy = !taker.ready_.empty() || taker.has_mail();
+  // One that it has yet to start may never pause, and another loop may be just about to go idle.
+  const bool has_one_to_start =
+      taker.has_mail() || (!taker.ready_.empty() && taker.ready_.back().roamed && taker.ready_.back().stack == nullptr);
   for (loop* target = nullptr; target != &taker && !home->unstarted_.empty();) {
+    target =
+        idle_loop_with_fewer(busy ? std::numeric_limits<std::size_t>::max() : taker.residents_.load(relaxed), *home);
+    if (target == nullptr && has_one_to_start) break;
+    if (target == nullptr) target = &taker;
     runnable& task = home->unstarted_.front();
     home->unstarted_.pop_front();
     unstarted_count_.fetch_sub(1);
-    target =
-        idle_loop_with_fewer(busy ? std::numeric_limits<std::size_t>::max() : taker.residents_.load(relaxed), *home);
-    if (target == nullptr) target = &taker;
     settle(task, *target);
   }
   for (loop& each : homes_) {

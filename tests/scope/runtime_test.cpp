@@ -46,6 +46,7 @@ BEHAVIOUR("a spawned task outlives its caller's scope and deadline") {
 }
 
 BEHAVIOUR("spawned tasks use as many threads as the runtime has, and each keeps its own") {
+  const bool root_lingers = GENERATE(false, true);
   std::atomic<int> arrived = 0;
   run([&](fiber& f) {
     std::vector<weft::task<std::thread::id>> tasks;
@@ -58,6 +59,8 @@ BEHAVIOUR("spawned tasks use as many threads as the runtime has, and each keeps 
         return first == std::this_thread::get_id() ? first : std::thread::id();
       }));
     }
+    // The last task must then wait for the root's thread, rather than queue behind one of the others.
+    if (root_lingers) block_until([&] { return arrived >= threads - 1; });
     std::set<std::thread::id> used;
     for (const auto& each : tasks) used.insert(each.join(f));
     CHECK(std::ssize(used) == threads);
