@@ -71,9 +71,16 @@ void runtime_state::require_same_process(const char* operation, std::source_loca
 void runtime_state::run(root_body root, run_control& control, simulator* simulated, std::source_location site) {
   require_same_process("run", site);
   require_plain_thread(site);
-  // A deadline or a stop token around the call reaches the root.
-  const std::stop_callback from_outside(current_stop_token(), [&control] { control.root.cancel(); });
+  const auto serve = [&] { serve_root(root, control, simulated, site); };
+  std::stop_token from_outside = current_stop_token();
+  if (!from_outside.stop_possible()) return serve();
+  // A deadline or a stop token around the call reaches the root. The call must stay virtual; see `stop_relay`.
+  const callers_stop_relay relay;
+  const stop_relay* const volatile opaque = &relay;
+  opaque->forward_stop(std::move(from_outside), control.root, serve);
+}
 
+void runtime_state::serve_root(root_body root, run_control& control, simulator* simulated, std::source_location site) {
   loop home(loops_, simulated);
   const loop_group::membership member(home);
   root_owner owner(home);

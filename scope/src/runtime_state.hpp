@@ -44,6 +44,8 @@ class runtime_state {
  private:
   void require_same_process(const char* operation, std::source_location site) const;
 
+  void serve_root(root_body root, run_control& control, simulator* simulated, std::source_location site);
+
   std::unique_ptr<environment> own_env_;
   environment& env_;
   debugger_listing listing_{env_.runs};
