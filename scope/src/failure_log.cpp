@@ -70,8 +70,13 @@ void failure_log::conclude() {
   // The first one's own come first in the list, and go with it.
   auto own = first_->others().begin();
   for (const crashed& each : all->others()) {
-    own = std::find_if(own, first_->others().end(), [&](const crashed& known) { return known.same_crash(each); });
-    if (own == first_->others().end()) each.report_once(sink_);
+    const auto found =
+        std::find_if(own, first_->others().end(), [&](const crashed& known) { return known.same_crash(each); });
+    if (found == first_->others().end()) {
+      each.report_once(sink_);
+    } else {
+      own = found;
+    }
   }
   std::rethrow_exception(first_thrown_);
 }
