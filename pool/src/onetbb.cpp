@@ -1,3 +1,6 @@
+// Every call into oneTBB is an `unwatched_block`. Its allocator passes memory between threads in an order that
+// ThreadSanitizer cannot see, while the sanitizer does see the `memset` that follows.
+
 #include "onetbb.hpp"
 
 #include <unistd.h>
@@ -8,6 +11,7 @@
 #include <mutex>
 #include <optional>
 #include <stdexcept>
+#include <tuple>
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task.h>
@@ -87,6 +91,7 @@ struct arena::state {
 
 arena::arena(std::size_t threads, priority urgency) {
   if (process_generation() != 0) return;  // oneTBB does not survive fork()
+  const unwatched_block unwatched;
   // Even a runtime without workers comes here, because their stack size is fixed by the first use of oneTBB.
   auto& limits = per_process<shared_limits>();
   if (threads == 0) return;
@@ -94,7 +99,10 @@ arena::arena(std::size_t threads, priority urgency) {
   state_->workers.initialize(static_cast<int>(limits.allow(threads)), 0, translate(urgency));
 }
 
-arena::~arena() = default;
+arena::~arena() {
+  const unwatched_block unwatched;
+  state_.reset();
+}
 
 void arena::enqueue(void (*entry)(void*) noexcept, void* argument) {
   // oneTBB goes on counting a worker that it failed to create, so a later task of any arena might wait for ever.
@@ -102,6 +110,7 @@ void arena::enqueue(void (*entry)(void*) noexcept, void* argument) {
   if (lost_a_worker.load(relaxed)) throw std::runtime_error("an earlier pthread_create has failed");
   announce_release(argument);
   try {
+    const unwatched_block unwatched;
     state_->workers.enqueue([entry, argument] {
       announce_acquire(argument);
       thread_local const worker_exit watch;
@@ -114,8 +123,19 @@ void arena::enqueue(void (*entry)(void*) noexcept, void* argument) {
   }
 }
 
-void run_isolated(function_ref<void()> body) { tbb::this_task_arena::isolate(body); }
+void run_isolated(function_ref<void()> body) {
+  // `body` must be watched. Only a thread's first call into oneTBB allocates, so another is made first.
+  if (thread_sanitized()) std::ignore = inside_onetbb();
+  tbb::this_task_arena::isolate(body);
+}
 
-bool inside_onetbb() noexcept { return tbb::task::current_context() != nullptr; }
+bool inside_onetbb() noexcept {
+  const auto ask = [] { return tbb::task::current_context() != nullptr; };
+  // Every operation that can pause comes here, so the usual path tests for the sanitizer only once.
+  if (!thread_sanitized()) [[likely]]
+    return ask();
+  const unwatched_block unwatched;
+  return ask();
+}
 
 }  // namespace weft::detail

@@ -1,8 +1,11 @@
 // A user's program, which is compiled with a sanitizer and linked with the ordinary library.
 // Its argument is "sound", or names the fault to plant. Its data is plain, so only weft orders the accesses.
 
+#include <unistd.h>
+
 #include <atomic>
 #include <chrono>
+#include <filesystem>
 #include <functional>
 #include <future>
 #include <iostream>
@@ -132,6 +135,25 @@ void pass_futures(const weft::runtime& rt) {
   }
 }
 
+/// oneTBB gives a new thread the memory of one that has ended, in an order that the sanitizer cannot see.
+void call_from_unordered_threads(const weft::runtime& rt) {
+  const auto first_calls = {+[](const weft::runtime& shared) { shared.run([](fiber& /*root*/) {}); },
+                            +[](const weft::runtime& shared) { shared.install([] {}); },
+                            +[](const weft::runtime& shared) { shared.post([] {}).get(); },
+                            +[](const weft::runtime& /*unused*/) { const weft::runtime own({.threads = 2}); }};
+  std::atomic<pid_t> finished = 0;
+  for (auto* const call : first_calls) {
+    std::vector<std::jthread> callers;
+    while (callers.size() < 8) {
+      callers.emplace_back([&rt, &finished, call] { call(rt), finished.store(gettid(), std::memory_order_relaxed); });
+      // A join would order this thread's end before the next one's start.
+      while (finished.load(std::memory_order_relaxed) == 0) std::this_thread::yield();
+      const std::string entry = "/proc/self/task/" + std::to_string(finished.exchange(0, std::memory_order_relaxed));
+      while (std::filesystem::exists(entry)) std::this_thread::yield();
+    }
+  }
+}
+
 void race(fiber& f) {
   int contested = 0;
   cue spawned;  // a task that ended before `spawn` returned could be ordered by the locks that both take
@@ -165,4 +187,5 @@ int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape): o
     for (auto* const each : {pass_data, pass_exceptions, pass_stop_requests, pass_bytes}) rt.run(each);
     pass_futures(rt);
   }
+  call_from_unordered_threads(rt);
 }

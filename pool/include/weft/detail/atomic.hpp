@@ -29,15 +29,27 @@ inline constexpr auto seq_cst = std::memory_order_seq_cst;
     weft_tsan_release(address);
 }
 
+/// Hides the block's accesses from ThreadSanitizer, where a library orders them in a way that it cannot see.
+class [[nodiscard]] unwatched_block {
+ public:
+  unwatched_block() noexcept {
+    if (weft_tsan_ignore != nullptr) [[unlikely]]
+      weft_tsan_ignore(__FILE__, __LINE__);
+  }
+  unwatched_block(const unwatched_block&) = delete;
+  unwatched_block& operator=(const unwatched_block&) = delete;
+  ~unwatched_block() {
+    if (weft_tsan_resume != nullptr) [[unlikely]]
+      weft_tsan_resume(__FILE__, __LINE__);
+  }
+};
+
 /// Lets go of an exception that another thread may have handled. libstdc++ counts an exception's references where
 /// ThreadSanitizer cannot see, so it would take the destruction for a race with that handler.
 template <class Holder>
 void drop_shared_exception(Holder& holder) noexcept {
-  if (weft_tsan_ignore != nullptr) weft_tsan_ignore(__FILE__, __LINE__);
-  {
-    const Holder last = std::move(holder);
-  }
-  if (weft_tsan_resume != nullptr) weft_tsan_resume(__FILE__, __LINE__);
+  const unwatched_block unwatched;
+  const Holder last = std::move(holder);
 }
 
 /// A `std::atomic` whose ordering ThreadSanitizer sees even in code compiled without it, as the library is.
