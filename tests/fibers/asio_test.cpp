@@ -106,6 +106,22 @@ BEHAVIOUR("cancellation reaches reads, composed reads, accepts and timers, and l
   });
 }
 
+BEHAVIOUR("a cancelled task neither reads bytes that are waiting nor finds a descriptor ready") {
+  run([&](fiber& f) {
+    auto ends = connect(f);
+    net::async_write(ends.second, net::buffer("ping", 4), token(f));
+    weft::asio::wait_readable(f, ends.first.native_handle());
+    std::stop_source source;
+    source.request_stop();
+    weft::with_stop_token(source.get_token(), [&] {
+      CHECK_THROWS_AS(read_text(f, ends.first, 4), weft::cancelled);
+      CHECK_THROWS_AS(weft::asio::wait_readable(f, ends.first.native_handle()), weft::cancelled);
+      CHECK_THROWS_AS(weft::asio::wait_writable(f, ends.first.native_handle()), weft::cancelled);
+    });
+    CHECK(read_text(f, ends.first, 4) == "ping");
+  });
+}
+
 BEHAVIOUR("a read that completes as it is cancelled delivers its bytes") {
   run([&](fiber& f) {
     auto ends = connect(f);

@@ -85,6 +85,26 @@ BEHAVIOUR("a waiter that is cancelled just as it is given a permit passes it on"
   });
 }
 
+BEHAVIOUR("a semaphore serves waiters in the order they came, once a moved permit is destroyed") {
+  explore([](fiber& f) {
+    const weft::semaphore permits(1);
+    std::string order;
+    weft::with_scope(f, [&](weft::scope& s) {
+      s.spawn([&](fiber& own, weft::semaphore::permit /*moved*/) { weft::sleep_for(own, 1min), order += '-'; },
+              permits.acquire(f));
+      for (const char name : {'a', 'b', 'c'}) {
+        s.spawn([&, name](fiber& own) {
+          const auto turn = permits.acquire(own);
+          order += name;
+        });
+        weft::sleep_for(f, 1s);
+      }
+    });
+    CHECK(order == "-abc");
+    CHECK(permits.available() == 1);
+  });
+}
+
 BEHAVIOUR("a semaphore keeps its count across threads and timeouts") {
   const weft::semaphore permits(2);
   std::atomic<int> holders = 0;
@@ -148,6 +168,31 @@ BEHAVIOUR("a condition carries every item from producers to a consumer") {
   explore(program, 5);
 }
 
+BEHAVIOUR("notify_one wakes the task that has waited longest, and notify_all the rest") {
+  explore([](fiber& f) {
+    const weft::mutex lock;
+    const weft::condition changed;
+    std::string woken;
+    weft::with_scope(f, [&](weft::scope& s) {
+      for (const char name : {'a', 'b', 'c', 'd'}) {
+        s.spawn([&, name](fiber& own) {
+          auto guard = lock.lock(own);
+          changed.wait(own, guard);
+          woken += name;
+        });
+        weft::sleep_for(f, 1s);
+      }
+      for (const char* const expected : {"a", "ab"}) {
+        changed.notify_one();
+        weft::sleep_for(f, 1s);
+        CHECK(woken == expected);
+      }
+      changed.notify_all();
+    });
+    CHECK(woken.size() == 4);
+  });
+}
+
 BEHAVIOUR("a condition's waiter holds the lock again when it is cancelled or times out") {
   explore([](fiber& f) {
     const weft::mutex lock;
@@ -162,6 +207,33 @@ BEHAVIOUR("a condition's waiter holds the lock again when it is cancelled or tim
     CHECK_THROWS_AS(weft::timeout(f, 1s, [&] { changed.wait(f, guard); }), weft::timed_out);
     CHECK(guard.owns_lock());
     CHECK(weft::clock::now() - start == 5s);
+  });
+}
+
+BEHAVIOUR("a stream of waits that are always over lets a sleeping task run") {
+  run([](fiber& f) {
+    const weft::mutex unlocked;
+    const weft::semaphore permits(1);
+    const weft::event set;
+    set.set();
+    const auto ended = weft::spawn([] {});
+    ended.join(f);
+    const std::vector<std::function<void()>> waits{
+        [&] { std::ignore = unlocked.lock(f); },
+        [&] { std::ignore = permits.acquire(f); },
+        [&] { set.wait(f); },
+        [&] { ended.join(f); },
+        [&] { weft::select(f, weft::on_timeout(0s, [] {})); },
+    };
+    weft::with_scope(f, [&](weft::scope& s) {
+      for (std::size_t index = 0; index < waits.size(); ++index) {
+        CAPTURE(index);
+        const auto sleeper = s.spawn([](fiber& own) { weft::sleep_for(own, 100us); });
+        const auto give_up = weft::clock::now() + 1min;
+        while (!sleeper.done() && weft::clock::now() < give_up) waits[index]();
+        REQUIRE(sleeper.done());
+      }
+    });
   });
 }
 

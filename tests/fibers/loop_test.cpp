@@ -133,11 +133,13 @@ BEHAVIOUR("compute and blocking return values and references, and pass exception
   });
 }
 
-BEHAVIOUR("a cancelled blocking call is awaited, and its value kept") {
+BEHAVIOUR("a cancelled compute or blocking call is awaited, and its value kept") {
+  const bool computes = GENERATE(false, true);
   run([&](fiber& f) {
     std::stop_source source;
     const auto call = [&] { return source.request_stop(), std::this_thread::sleep_for(2ms), 4; };
-    CHECK(weft::with_stop_token(source.get_token(), [&] { return weft::blocking(f, call); }) == 4);
+    const auto hand_over = [&] { return computes ? weft::compute(f, call) : weft::blocking(f, call); };
+    CHECK(weft::with_stop_token(source.get_token(), hand_over) == 4);
   });
 }
 

@@ -46,6 +46,42 @@ TEST_CASE("every fork and algorithm is a cancellation point, even with nothing t
   });
 }
 
+BEHAVIOUR("the body of every algorithm is sync code, however few its items") {
+  const int count = GENERATE(2, 1000);
+  run([&](fiber& f) {
+    const auto pause = [&](auto... /*operands*/) { return yield(f), 0; };
+    std::vector<int> items(static_cast<std::size_t>(count));
+    CHECK_THROWS_AS(parallel_for(1, count, pause), usage_error);
+    CHECK_THROWS_AS(parallel_for_chunks(1, count, [&](int, int) { pause(); }), usage_error);
+    CHECK_THROWS_AS(parallel_for_each(items, pause), usage_error);
+    CHECK_THROWS_AS(parallel_reduce(1, count, 0, pause), usage_error);
+    CHECK_THROWS_AS(parallel_transform(items, items.begin(), pause), usage_error);
+    CHECK_THROWS_AS(parallel_inclusive_scan(items, items.begin(), pause), usage_error);
+    CHECK_THROWS_AS(parallel_sort(items, pause), usage_error);
+    CHECK_THROWS_AS(parallel_find_if(items, pause), usage_error);
+  });
+}
+
+TEST_CASE("of four branches, a failure cancels those to its right while the one to its left finishes") {
+  on_pool_of(4, [] {
+    meeting everyone(4);
+    std::atomic<int> stopped = 0;
+    bool left_finished = false;
+    const auto left = [&] {
+      everyone.attend();
+      block_until([&] { return stopped == 2; });
+      left_finished = !cancel_requested();
+    };
+    const auto right = [&] {
+      const auto note = finally([&] { ++stopped; });
+      everyone.attend();
+      compute_until_cancelled();
+    };
+    CHECK(failing_index([&] { join(left, [&] { everyone.attend(), throw failure_at{1}; }, right, right); }) == 1);
+    CHECK(left_finished);
+  });
+}
+
 TEST_CASE("cancellation is sticky, and ends with its region") {
   on_each_pool([] {
     CHECK(ends_cancelled([](std::stop_source& stop) {

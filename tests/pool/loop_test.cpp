@@ -178,6 +178,27 @@ TEST_CASE("a failure stops the items to its right while those to its left still 
   }
 }
 
+TEST_CASE("a loop's failure outranks cancellation to its left, and one to its right is reported") {
+  for (unsigned seed = 0; seed != 20; ++seed) {
+    const auto reports = on_pool_of(3, [&] {
+      dice random(seed);
+      meeting everyone(3);
+      std::stop_source stop;
+      const auto visit = [&](std::size_t i) {
+        everyone.attend();
+        if (i != 0) throw failure_at{i};
+        stop.request_stop();
+        check_cancel();
+      };
+      const auto loop = [&] { visit_with_any_loop(random, 3, visit); };
+      CHECK(failing_index([&] { with_stop_token(stop.get_token(), loop); }) == 1);
+    });
+    REQUIRE(reports.size() == 1);
+    CHECK(reports[0].kind == report_kind::unreached);
+    CHECK(failing_index([&] { std::rethrow_exception(reports[0].cause); }) == 2);
+  }
+}
+
 TEST_CASE("loops nest") {
   on_each_pool([] {
     std::vector<std::vector<int>> rows;

@@ -13,6 +13,11 @@ void when_cancelled(const std::function<void()>& body) {
 
 }  // namespace
 
+static_assert(!std::derived_from<weft::cancelled, std::exception>, "a handler of errors must let cancellation pass");
+static_assert(std::derived_from<weft::timed_out, std::exception> &&
+              std::derived_from<weft::task_cancelled, std::exception> &&
+              std::derived_from<weft::crashed, std::exception>);
+
 BEHAVIOUR("every call that can pause throws when cancelled, even if it need not wait") {
   run([&](fiber& f) {
     const weft::channel<int> half_full(2);
@@ -21,6 +26,9 @@ BEHAVIOUR("every call that can pause throws when cancelled, even if it need not 
     set.set();
     const weft::mutex unlocked;
     const weft::semaphore free(1);
+    const weft::mutex locked;
+    auto guard = locked.lock(f);
+    const weft::condition changed;
     weft::with_scope(f, [&](weft::scope& s) {
       const auto ended = s.spawn([] {});
       ended.join(f);
@@ -40,6 +48,13 @@ BEHAVIOUR("every call that can pause throws when cancelled, even if it need not 
           [&] { weft::with_scope(f, [](weft::scope&) {}); },
           [&] { weft::timeout(f, 1s, [] {}); },
           [&] { weft::join([] {}, [] {}); },
+          [&] { weft::sleep_until(f, weft::clock::now()); },
+          [&] { std::ignore = set.wait_for(f, 0s); },
+          [&] { changed.wait(f, guard, [] { return true; }); },
+          [&] { std::ignore = changed.wait_for(f, guard, 0s); },
+          [&] { std::ignore = ended.join_for(f, 0s); },
+          [&] { weft::all(f, [] {}); },
+          [&] { weft::race(f, [] {}); },
       };
       for (std::size_t index = 0; index < calls.size(); ++index) {
         CAPTURE(index);

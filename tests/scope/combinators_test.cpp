@@ -113,6 +113,20 @@ BEHAVIOUR("a failure anywhere in a pipeline passes unchanged, and nothing after 
   CHECK(last_sunk < 10);
 }
 
+BEHAVIOUR("a pipeline reports the failures that follow its first") {
+  explore([&](fiber& f) {
+    const auto stage = [](fiber& own, int n) -> int {
+      if (n == 0) fail_when_cancelled(own);
+      weft::sleep_for(own, 1s);
+      throw std::out_of_range("first");
+    };
+    CHECK_THROWS_AS(weft::pipeline(f, 2, numbers(2), stage, [](fiber&, int) {}), std::out_of_range);
+    const auto failures = reports.take();
+    REQUIRE(failures.size() == 1);
+    CHECK(failures[0].message == "later");
+  });
+}
+
 BEHAVIOUR("an empty pipeline ends, a cancelled one throws, and one without room is refused") {
   run([&](fiber& f) {
     const auto stuck = [](fiber& own, int) { pause_until_cancelled(own); };

@@ -64,6 +64,41 @@ BEHAVIOUR("tasks that have not started when a sibling crashes never start") {
   CHECK_FALSE(started);
 }
 
+BEHAVIOUR("a sync task that waits for a slot or is spawned after a crash never starts") {
+  std::atomic<bool> started = false;
+  run([&](fiber& f) {
+    const auto body = [&](weft::scope& s) {
+      s.spawn([](fiber&) { fail("first"); });
+      s.spawn([&] { started = true; });
+      const auto late = weft::finally([&] { s.spawn([&] { started = true; }); });
+      pause_until_cancelled(f);
+    };
+    CHECK_THROWS_AS(weft::with_scope(f, {.limit = 1}, body), weft::crashed);
+  });
+  CHECK_FALSE(started);
+}
+
+BEHAVIOUR("captures are destroyed before a scope ends, however it is left") {
+  const auto token = std::make_shared<int>();
+  run([&](fiber& f) {
+    std::vector<weft::task<void>> handles;
+    const auto leave_by = [&](const std::function<void(weft::scope&)>& way_out) {
+      weft::with_scope(f, {.limit = 2}, [&](weft::scope& s) {
+        for (int i = 0; i < 3; ++i) handles.push_back(s.spawn([token](fiber& own) { pause_until_cancelled(own); }));
+        handles.push_back(s.spawn([token] {}));
+        weft::yield(f);
+        way_out(s);
+      });
+    };
+    CHECK_THROWS_WITH(leave_by([](weft::scope&) { fail("body"); }), "body");
+    CHECK(token.use_count() == 1);
+    CHECK_THROWS_AS(leave_by([](weft::scope& s) { s.spawn_background([](fiber&) { fail("task"); }); }), weft::crashed);
+    CHECK(token.use_count() == 1);
+    CHECK_THROWS_AS(weft::timeout(f, 1ms, [&] { leave_by([](weft::scope&) {}); }), weft::timed_out);
+    CHECK(token.use_count() == 1);
+  });
+}
+
 BEHAVIOUR("panic's line is the crash's site, and anything may be thrown") {
   run([&](fiber& f) {
     const unsigned line = std::source_location::current().line() + 1;
@@ -192,6 +227,22 @@ BEHAVIOUR("with on_crash::report a crash is reported once and cancels nothing") 
   REQUIRE(failures.size() == 1);
   CHECK(failures[0].task == "bad");
   CHECK(failures[0].message == "oops");
+}
+
+BEHAVIOUR("a report's site is the panic, or else the spawn") {
+  unsigned line = 0;
+  run([&](fiber& f) {
+    weft::with_scope(f, {.limit = 1, .on_crash = weft::on_crash::report}, [&](weft::scope& s) {
+      line = std::source_location::current().line();
+      const auto panics = [] { weft::panic("why"); };
+      s.spawn(fail, "thrown");
+      s.spawn(panics);
+    });
+  });
+  const auto failures = reports.take(weft::report_kind::failure);
+  REQUIRE(failures.size() == 2);
+  CHECK(failures[0].site.line() == line + 2);
+  CHECK(failures[1].site.line() == line + 1);
 }
 
 BEHAVIOUR("a crash in a sync_scope fails it in the same way") {

@@ -178,6 +178,7 @@ TEST_CASE("a second signal abandons the tasks, and names them") {
 }
 
 TEST_CASE("a shutdown that overruns is abandoned") {
+  STATIC_REQUIRE(weft::default_shutdown_timeout == 30s);
   child_process child(overruns, {either_setting()});
   CHECK(child.wait() == 70);
   CHECK_THAT(child.errors(), contains("too long") && contains("stubborn"));

@@ -106,6 +106,15 @@ BEHAVIOUR("post runs either kind on a thread of the runtime's own") {
   CHECK_THROWS_AS(failing.get(), std::out_of_range);
 }
 
+BEHAVIOUR("a task of either kind may post, and the work outlives its run") {
+  const weft::event go;
+  const auto post = [&] { return std::future<int>(rt.post([&](fiber& f) { return go.wait(f), 1; })); };
+  auto from_pausing = rt.run([&](fiber&) { return post(); });
+  auto from_sync = rt.run(post);
+  go.set();
+  CHECK(from_pausing.get() + from_sync.get() == 2);
+}
+
 BEHAVIOUR("a runtime's destructor cancels and awaits posted work") {
   std::atomic<bool> started = false;
   bool cleaned = false;
@@ -206,10 +215,12 @@ BEHAVIOUR("a dump shows the tree of tasks and what each waits for, while their t
 TEST_CASE("a task that holds its thread while another waits is reported as a stall, once") {
   fixture setting(GENERATE(0, 2));
   std::vector<weft::report> stalls;
+  const auto start = weft::clock::now();
   setting.run([&](fiber& f) {
     weft::with_scope(f, [&](weft::scope& s) {
       s.spawn(weft::named("hog"), [&](fiber&) {
         block_until([&] { return !(stalls = setting.reports.take(weft::report_kind::stall)).empty(); });
+        CHECK(weft::clock::now() - start >= 1s);
         std::this_thread::sleep_for(250ms);
       });
       s.spawn([](fiber&) {});

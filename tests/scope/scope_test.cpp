@@ -93,6 +93,17 @@ BEHAVIOUR("member functions, generic lambdas, references and move-only values ma
   CHECK(counter == 1);
 }
 
+BEHAVIOUR("a task's arguments are stored by value") {
+  run([&](fiber& f) {
+    std::string text = "as spawned";
+    weft::with_scope(f, [&](weft::scope& s) {
+      const auto task = s.spawn([](fiber&, const std::string& seen) { return seen; }, text);
+      text = "changed";
+      CHECK(task.join(f) == "as spawned");
+    });
+  });
+}
+
 BEHAVIOUR("captures and unjoined results are destroyed before the scope ends") {
   const auto token = std::make_shared<int>();
   run([&](fiber& f) {
@@ -149,6 +160,22 @@ BEHAVIOUR("what a task spawns is under the scope's cancellation, not its own") {
     });
   });
   CHECK(finished);
+}
+
+BEHAVIOUR("what a sync task spawns takes on neither its stop token nor its shield") {
+  explore([](fiber& f) {
+    weft::with_scope(f, [&](weft::scope& s) {
+      const auto spawn_sleeper = [&] { return s.spawn([](fiber& own) { weft::sleep_for(own, 1h); }); };
+      const auto under_stopped_token = [&] {
+        std::stop_source source;
+        return weft::with_stop_token(source.get_token(), [&] { return source.request_stop(), spawn_sleeper(); });
+      };
+      CHECK_NOTHROW(s.spawn(under_stopped_token).join(f).join(f));
+      const auto from_shield = s.spawn([&] { return weft::shield(spawn_sleeper); }).join(f);
+      s.cancel();
+      CHECK_THROWS_AS(from_shield.join(f), weft::task_cancelled);
+    });
+  });
 }
 
 BEHAVIOUR("cancelling a scope stops its tasks, later ones too, but not its body") {

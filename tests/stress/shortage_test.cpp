@@ -97,6 +97,20 @@ BEHAVIOUR("refused threads cause only clear errors, and leave the runtime usable
   check_shortage({run_random_program, run_supervision_tree}, resource::threads, 2, options);
 }
 
+BEHAVIOUR("a failure that is thrown is not reported too, even if it is listed after one that found no memory") {
+  const auto error = [](const char* text) { return std::make_exception_ptr(std::runtime_error(text)); };
+  const std::exception_ptr lost = error("lost");
+  const crashed stand_in = (shortage(resource::memory, 1), crashed(lost, "", {}));
+  REQUIRE(stand_in.cause_as<std::bad_alloc>() != nullptr);
+  const crashed first = crashed(error("first"), "", {}).with_others({stand_in, crashed(error("listed"), "", {})});
+  run([&](fiber& f) {
+    const auto thrown = test::thrown_by<crashed>([&] { all(f, [&] { throw crashed(first); }); });
+    CHECK(thrown.others().at(1).message() == "listed");
+  });
+  // Stand-ins cannot be told apart, so each is reported in case it is a further failure.
+  for (const report& each : reports.take()) CHECK(each.message == stand_in.message());
+}
+
 const test::child_program after_a_lost_worker("computes after oneTBB lost a worker", [] {
   const auto compute_answer = [] { return runtime({.threads = 1}).run([] { return 21; }); };
   shortage::spares_dependencies = false;

@@ -342,3 +342,31 @@ TEST_CASE("a message is copied outside the mailbox's lock") {
   CHECK(tally.try_send(message));
   CHECK_FALSE(tally.try_send(get{}));
 }
+
+TEST_CASE("a mailbox holds 64 messages by default") {
+  const address<counter> tally;
+  int accepted = 0;
+  while (accepted < 100 && tally.try_send(get{})) ++accepted;
+  CHECK(accepted == 64);
+}
+
+BEHAVIOUR("when an actor is given up on, its name is free first, and a caller with unread mail gets actor_stopped") {
+  explore([&](fiber& f) {
+    const address<counter> tally;
+    tally.publish("lost");
+    tally.send(f, fail{});
+    bool free_when_down = false;
+    const auto look = [&](const child_event& change) {
+      if (change.state == child_state::down) free_when_down = !whereis<counter>("lost");
+    };
+    with_scope(f, [&](scope& s) {
+      s.spawn([&](fiber& own) { CHECK_THROWS_AS(tally.call(own, get{}), actor_stopped); });
+      sleep_for(f, 1s);
+      CHECK_THROWS_AS(supervise(f, {actor("a", tally).policy(always(next::escalate()))}, {.on_event = look}),
+                      escalated);
+    });
+    CHECK(free_when_down);
+    CHECK(reports.take(report_kind::give_up).size() == 1);
+    CHECK(reports.take(report_kind::dropped).size() == 1);
+  });
+}

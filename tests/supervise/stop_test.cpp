@@ -100,6 +100,22 @@ BEHAVIOUR("a stop is requested, then cancels after the grace, then is reported w
   });
 }
 
+BEHAVIOUR("by default a stop cancels at once, and is reported after 5 s") {
+  explore([&](fiber& f) {
+    const puppet stuck("stuck", {});
+    const supervisor sup({child("a", dawdle, journal()), stuck.slow_spec()});
+    while_running(f, sup, [&] {
+      sleep_for(f, 1s);
+      CHECK(time_of([&] { sup.stop_child(f, "a"); }) == 0s);
+      CHECK_THROWS_AS(timeout(f, 5s - 1ms, [&] { sup.stop_child(f, "stuck"); }), timed_out);
+      CHECK(reports.take(report_kind::unresponsive).empty());
+      sleep_for(f, 2ms);
+      CHECK(reports.take(report_kind::unresponsive).size() == 1);
+      stuck.slow_end.close();
+    });
+  });
+}
+
 BEHAVIOUR("a subtree passes a stop on at once, and is not unresponsive while its children use their graces") {
   explore([&](fiber& f) {
     const auto subtree = [](fiber& own) { supervise(own, {child("leaf", dawdle, journal()).grace(20s)}); };

@@ -90,6 +90,23 @@ BEHAVIOUR("a group restart revives a child that had returned, and drops a tempor
   });
 }
 
+BEHAVIOUR("a temporary child's crash touches no sibling under any strategy") {
+  explore([&](fiber& f) {
+    for (const strategy chosen : {strategy::one_for_one, strategy::one_for_all, strategy::rest_for_one}) {
+      const journal log;
+      const puppet first("a", log);
+      const supervisor sup({first.spec().restart(restart::temporary), puppet("b", log).spec()}, {.strategy = chosen});
+      while_running(f, sup, [&] {
+        CHECK(log.take(f, 2) == "+a +b");
+        first.crash();
+        sleep_for(f, 1h);
+        CHECK(log.take() == "-a");
+      });
+      CHECK(reports.take(report_kind::failure).size() == 1);
+    }
+  });
+}
+
 BEHAVIOUR("giving up stops the others in reverse and throws escalated") {
   everywhere(*this, [&](fiber& f) {
     const journal log;
@@ -179,6 +196,16 @@ BEHAVIOUR("a healthy attempt starts a new cycle") {
       }
       CHECK(log.take(f, 13) == "+a -a ?1 +a -a ?2 +a -a ?1 +a -a ?2 +a");
     });
+  });
+}
+
+BEHAVIOUR("by default an attempt is healthy after 60 s") {
+  explore([](fiber& f) {
+    for (const timespan uptime : {timespan(60s - 1ms), timespan(60s)}) {
+      const journal log;
+      while_running(f, supervisor({child("a", fail_after, uptime).policy(noting(log))}), [&] { sleep_for(f, 150s); });
+      CHECK(log.take() == (uptime == timespan(60s) ? "?1 ?1" : "?1 ?2"));
+    }
   });
 }
 

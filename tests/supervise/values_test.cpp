@@ -1,6 +1,7 @@
 // Policies, retry, and the values that children borrow and share.
 
 #include <weft/retry.hpp>
+#include <weft/work_group.hpp>
 
 #include "harness.hpp"
 
@@ -46,6 +47,34 @@ TEST_CASE("backoff doubles up to its ceiling, and escalates at its limits") {
   CHECK(backoff{.jitter = 0}({.consecutive = 1'000'000}) == next::delay(30s));
   CHECK(backoff{.initial = 0s}({.consecutive = 1'000'000}) == next::immediate());
   CHECK(backoff{.ceiling = unlimited}({.consecutive = 1'000'000}).delay() > 24h);
+}
+
+TEST_CASE("a policy's answers can be inspected and ordered") {
+  const auto kinds = [](next answer) {
+    return std::array{answer.is_immediate(), answer.is_delay(), answer.is_escalate()};
+  };
+  CHECK(kinds(next::immediate()) == std::array{true, false, false});
+  CHECK(kinds(next::delay(1s)) == std::array{false, true, false});
+  CHECK(kinds(next::escalate()) == std::array{false, false, true});
+  CHECK(next::immediate() < next::delay(1s));
+  CHECK(next::delay(unlimited) < next::escalate());
+}
+
+TEST_CASE("the default policies give up after 5 minutes, and a work group's after 15") {
+  CHECK(backoff{}({.consecutive = 2, .since_first = 5min - 1ms}).is_delay());
+  CHECK(backoff{}({.consecutive = 2, .since_first = 5min}).is_escalate());
+  CHECK(work_group_backoff({.consecutive = 2, .since_first = 15min - 1ms}).is_delay());
+  CHECK(work_group_backoff({.consecutive = 2, .since_first = 15min}).is_escalate());
+}
+
+TEST_CASE("a work group's default delays run from 1 s to 60 s, less up to a half") {
+  for (const auto& [consecutive, full] : {std::pair(1, 1000ms), std::pair(10, 60'000ms)}) {
+    std::vector<clock::duration> delays(1000);
+    for (clock::duration& each : delays) each = work_group_backoff({.consecutive = consecutive}).delay();
+    const auto [least, most] = std::ranges::minmax(delays);
+    CHECK((least >= full * 0.5 && least < full * 0.55));
+    CHECK((most > full * 0.95 && most <= full));
+  }
 }
 
 TEST_CASE("jitter takes up to its share off a delay") {
@@ -116,6 +145,21 @@ BEHAVIOUR("a child takes literals, handles, move-only values and what is vouched
     supervise_until_done(f, {child("b", unchecked([&calls] { ++calls; })).restart(restart::transient)});
     CHECK(seen == "n3");
     CHECK(calls == 2);
+  });
+}
+
+BEHAVIOUR("a child shares a pointer to const, and a monitor keeps neither it nor the supervisor alive") {
+  run([](fiber& f) {
+    const journal log;
+    const auto use = [](fiber& own, const std::shared_ptr<const tracked>& value) { value->use(own); };
+    const child_monitor watch = [&] {
+      const supervisor sup({child("a", use, std::make_shared<const tracked>(log)).restart(restart::transient)});
+      const child_monitor made = sup.monitor("a");
+      sup.run_until_done(f);
+      return made;
+    }();
+    CHECK(log.take() == "built used destroyed");
+    CHECK(watch.wait(f) == ending::returned);
   });
 }
 

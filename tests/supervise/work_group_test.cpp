@@ -224,6 +224,44 @@ BEHAVIOUR("an owner's groups drain together, and what overruns or never started 
   });
 }
 
+BEHAVIOUR("when a root fails its groups are cancelled together and awaited, by default for 5 s before a report") {
+  const auto clean_up_for = [](fiber& own, const timespan& length, const journal& notes) {
+    const clock::time_point start = clock::now();
+    const auto cleanup = finally([&] {
+      sleep_for(own, length);
+      notes.add(clock::now() - start == 1s + length.value() ? "on time" : "late");
+    });
+    pause_until_cancelled(own);
+  };
+  const journal log;
+  const auto root = [&](fiber& f) {
+    work_group(f, {.max_running = 1}).spawn(named("quick"), clean_up_for, timespan(5s - 1ms), log);
+    work_group(f, {.max_running = 1}).spawn(named("slow"), clean_up_for, timespan(5s + 1ms), log);
+    sleep_for(f, 1s);
+    explode();
+  };
+  for (int seed = 1; seed <= 20; ++seed) {
+    CHECK_THROWS_WITH(simulate(seed, root, options), "boom");
+    CHECK(log.take() == "on time on time");
+    const std::vector<report> overruns = reports.take(report_kind::unresponsive);
+    REQUIRE(overruns.size() == 1);
+    CHECK(overruns[0].task == "slow");
+  }
+}
+
+BEHAVIOUR("a deadline that ends a spawner and its flush cancels none of the group's tasks") {
+  explore([](fiber& f) {
+    const work_group group(f, {.max_running = 1});
+    task<void> errand;
+    const auto spawn_and_flush = [&] {
+      errand = group.spawn([](fiber& own) { sleep_for(own, 1h); });
+      group.flush(f);
+    };
+    CHECK_THROWS_AS(timeout(f, 1s, spawn_and_flush), timed_out);
+    CHECK_NOTHROW(errand.join(f));
+  });
+}
+
 BEHAVIOUR("a task spawned after its group has ended is dropped") {
   const work_group ended = rt.run([](fiber& f) { return work_group(f, {.max_running = 1}); });
   CHECK(ended.spawn(explode).done());
