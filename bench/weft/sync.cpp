@@ -13,11 +13,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Branches and bodies are temporaries, as lambdas written in the call would be. The peers get copies too.
 struct weft_forks : no_forks {
-  [[gnu::always_inline]] static auto join(auto a, auto b) { return weft::join(a, b); }
+  [[gnu::always_inline]] static auto join(auto a, auto b) { return weft::join(std::move(a), std::move(b)); }
 };
 
-// The body is a temporary, as a lambda written in the call would be. The peers' loops get a copy too.
 constexpr auto loop = [](std::int64_t count, auto body) { weft::parallel_for(0, count, std::move(body)); };
 
 constexpr auto spawn_each = [](std::int64_t count, auto body) {
