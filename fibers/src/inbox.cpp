@@ -57,7 +57,7 @@ bool inbox::spin(steady_time start, steady_time until) noexcept {
     if (word_.load(relaxed) != awake) return true;
     const bool yields = shares_processor_ || now - start > before_yielding;
     if (yields) sched_yield();
-    cpu_relax();
+    spin_pause();
     const steady_time before = std::exchange(now, steady_nanoseconds());
     if (yields) shares_processor_ = now - before > idle_yield;
   }

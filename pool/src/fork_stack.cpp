@@ -145,7 +145,7 @@ bool fork_stack::synchronise_with_owner() noexcept {
   gate.fetch_or(answer_thief);
   const auto threads = static_cast<std::int64_t>(of_this_thread().workers()->size());
   const std::int64_t patience = answer_patience * std::clamp<std::int64_t>(threads / 2, 1, 4);
-  for (const std::int64_t start = ticks(); ticks() - start < patience; cpu_relax()) {
+  for (const std::int64_t start = ticks(); ticks() - start < patience; spin_pause()) {
     if (answer_.load(acquire) == request) return true;
   }
   if (fence_all_threads()) {

@@ -35,7 +35,7 @@ void spinlock::lock_contended() noexcept {
     if (tries == spins_before_yielding + yields_before_sleeping) {
       usleep(50);
     } else if (++tries < spins_before_yielding) {
-      cpu_relax();
+      spin_pause();
     } else {
       sched_yield();
     }

@@ -80,7 +80,7 @@ drainer::~drainer() {
 // Others reach a stash only under the queue's lock, so its owner needs no more than that to fill it.
 void drainer::refill() noexcept {
   if (++refills_ > 2) {
-    while (ticks() - refilled_at_ < between_refills) cpu_relax();
+    while (ticks() - refilled_at_ < between_refills) spin_pause();
     refilled_at_ = ticks();
   }
   const std::lock_guard hold(queue_->lock_);

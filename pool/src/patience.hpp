@@ -72,7 +72,7 @@ class helping_wait {
         continue;
       }
       if (idle > before_yielding) sched_yield();
-      while (!finished() && !pacer.is_due(ticks())) cpu_relax();
+      while (!finished() && !pacer.is_due(ticks())) spin_pause();
     }
   }
 

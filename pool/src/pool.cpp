@@ -80,7 +80,7 @@ class pool::helper {
     for (std::int64_t now = start; !pacers.jobs.is_due(now) && !pacers.forks.is_due(now); now = ticks()) {
       if (pool_.hurries_.load(relaxed) != hurries_seen_) return;
       if (now - start > between_yields) break;
-      cpu_relax();
+      spin_pause();
     }
     // The thread that would make work may be waiting for this processor.
     if (idle + ticks() - start > between_yields) sched_yield();

@@ -83,7 +83,7 @@ class channel_base : public counted {
 template <class T>
 class channel_state final : public channel_base {
  public:
-  explicit channel_state(std::size_t slots) : capacity(slots) {}
+  explicit channel_state(std::size_t room) : capacity(room) {}
 
   /// Moves from `value` only if it returns `done`.
   attempt put(T& value, wait_queue::claimed& woken) {

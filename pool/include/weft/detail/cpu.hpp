@@ -11,7 +11,7 @@ namespace weft::detail {
 inline constexpr std::size_t cache_line = 128;
 
 /// Tells the processor that this is a spin loop.
-inline void cpu_relax() noexcept {
+inline void spin_pause() noexcept {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)

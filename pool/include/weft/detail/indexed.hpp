@@ -143,8 +143,8 @@ Out with_output(Out out, std::uint64_t count, Fill&& fill) {
     return advanced(out, count);
   } else {
     std::vector<std::optional<Value>> waiting(count);
-    const auto store = [slots = waiting.data()]<class Given>(std::uint64_t index, Given&& value) {
-      slots[index].emplace(std::forward<Given>(value));
+    const auto store = [places = waiting.data()]<class Given>(std::uint64_t index, Given&& value) {
+      places[index].emplace(std::forward<Given>(value));
     };
     then_always([&] { fill(store); },
                 [&] {
