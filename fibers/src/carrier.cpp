@@ -8,6 +8,8 @@
 #include <boost/context/fiber.hpp>
 #include <boost/fiber/context.hpp>
 
+#include <weft/detail/cpu.hpp>
+
 #include "sanitizer.hpp"
 
 namespace weft::detail {
@@ -113,6 +115,14 @@ void carrier::switch_to(carrier& next) noexcept {
   }
   if (exiting_task != nullptr) [[unlikely]]
     std::move(*std::exchange(exiting_task, nullptr)).resume();
+}
+
+void carrier::prefetch(const void* paused_at) const noexcept {
+  constexpr std::size_t switch_frames = 256;
+  constexpr std::size_t callers_frames = 1024;
+  constexpr std::size_t boost_records = 512;  // just below the carrier
+  prefetch_to_write(static_cast<const std::byte*>(paused_at) - switch_frames, switch_frames + callers_frames);
+  prefetch_to_write(reinterpret_cast<const std::byte*>(this) - boost_records, boost_records + sizeof(carrier));
 }
 
 void carrier::switch_sanitized(carrier& next) noexcept {

@@ -33,6 +33,9 @@ class carrier : public list_hook {
   /// Suspends this carrier, which is running, and resumes `next`.
   void switch_to(carrier& next) noexcept;
 
+  /// Starts to fetch what resuming this carrier will touch first: the frames around `paused_at`, and Boost's records.
+  void prefetch(const void* paused_at) const noexcept;
+
   /// Empty for a thread's own context.
   [[nodiscard]] stack_memory stack() const noexcept { return stack_; }
 

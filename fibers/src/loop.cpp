@@ -28,6 +28,9 @@ constexpr int most_switches_per_reading = 8;
 constexpr int fewest_operations_per_reading = 8;
 constexpr int most_operations_per_reading = 256;
 
+/// With this many tasks ready, the stack of each has probably left the cache by its turn.
+constexpr std::size_t long_queue = 16;
+
 /// The frame of the thread's outermost `run_on_thread_stack`, or zero.
 [[gnu::tls_model("initial-exec")]] __thread std::uintptr_t outermost_errand = 0;
 
@@ -56,7 +59,11 @@ loop::loop(loop_group& group, simulator* simulated) noexcept
 runnable& loop::dequeue() noexcept {
   runnable& first = ready_.front();
   ready_.pop_front();
-  ready_count_.store(ready_count_.load(relaxed) - 1, relaxed);
+  const std::size_t left = ready_count_.load(relaxed) - 1;
+  ready_count_.store(left, relaxed);
+  if (left >= long_queue) [[unlikely]] {
+    if (const runnable& second = ready_.front(); second.stack != nullptr) second.stack->prefetch(second.paused_at);
+  }
   return first;
 }
 
@@ -70,7 +77,8 @@ void loop::begin_turn(runnable& task) noexcept {
   operations_left = operations_per_reading_;
 }
 
-bool loop::may_stay_out() noexcept {
+inline bool loop::may_stay_out() noexcept {
+  if (--switches_left_ > 0) return true;
   if (ticks() >= visit_by_ || group_.has_unstarted()) return false;
   switches_left_ = switches_per_reading_ = std::min(2 * switches_per_reading_, most_switches_per_reading);
   return true;
@@ -79,7 +87,7 @@ bool loop::may_stay_out() noexcept {
 inline runnable* loop::next_without_home(bool has_carrier) noexcept {
   if (has_mail()) [[unlikely]]
     read_mail();
-  if (ready_.empty() || (--switches_left_ <= 0 && !may_stay_out())) return nullptr;
+  if (ready_.empty() || !may_stay_out()) return nullptr;
   if (ready_.front().stack == nullptr && !has_carrier && idle_carriers_.empty()) return nullptr;
   runnable& next = dequeue();
   begin_turn(next);
@@ -97,6 +105,7 @@ void loop::suspend(runnable& self, const char* what) noexcept {
   region* const inside = this_thread.current;
   const exceptions_set_aside own_exceptions(*exceptions_);
   self.waits_for.store(what, relaxed);
+  self.paused_at = __builtin_frame_address(0);
   self.waiting_since.store(now_.time_since_epoch().count(), relaxed);
   if (self.tells_first_pause) [[unlikely]] {
     self.tells_first_pause = false;
@@ -207,8 +216,8 @@ void loop::serve() {
     } else {
       visit_by_ = ticks() + ticks_between_visits;
       operations_per_reading_ = fewest_operations_per_reading;
+      switches_left_ = switches_per_reading_ = 1;
       do {
-        switches_left_ = switches_per_reading_ = 1;
         run_from_home(dequeue());
       } while (has_next_turn());
     }

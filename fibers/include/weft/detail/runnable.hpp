@@ -52,6 +52,7 @@ class runnable : public fiber, public sleeper, public queue_hook {
   [[nodiscard]] virtual timespan patience() const noexcept { return {}; }
 
   carrier* stack = nullptr;           ///< Null until it starts.
+  const void* paused_at = nullptr;    ///< Its innermost frame, to prefetch.
   runnable* posted_before = nullptr;  ///< Its link in an inbox.
   // For dumps, which other threads make.
   atomic<const loop*> started_on{nullptr};
