@@ -5,7 +5,8 @@ import re
 _REASONS = {
     r"sync/tree\..*":
         "A node is one addition, so the row compares a fork with a call. A fork is about 50 instructions with no "
-        "atomic operation, 6 of them its two cancellation points, while g++ unrolls the serial recursion into itself.",
+        "atomic operation, while g++ unrolls the serial recursion into itself. The fork's two cancellation points are "
+        "a tenth of its time, so it would miss the target without them too.",
     r"sync/queens":
         "Two cores allow 2x, and separate runs give 1.8 to 2.0x. No peer comes closer.",
     r"sync/axpy\.(medium|10k.*)":
@@ -31,8 +32,8 @@ _REASONS = {
         "What is left is two switches and four atomic operations. Tokio's time varies by a third between runs.",
     r"pausing/echo\..*":
         "Both make the same system calls, which take over three quarters of the time. weft adds two switches to each "
-        "operation, and with many connections a cache miss on each task's stack. Its process also has a second thread, "
-        "so glibc and the kernel take locks that the peer is spared.",
+        "operation, and with many connections a TLB miss on each task's stack. Its process also has a second thread, "
+        "so glibc and the kernel take locks; one idle thread slows the peer by 3 to 4%.",
     r"pausing/many_to_many@[28]":
         "Every operation moves the channel's cache lines between cores. weft also hands each value to the longest "
         "waiter, to be fair, which costs a wake on the other thread where Boost.Fiber lets whoever is running take it.",
