@@ -1,5 +1,7 @@
 #include "interrupter.hpp"
 
+#include <algorithm>
+
 #include "environment.hpp"
 #include "loop_group.hpp"
 #include "run_state.hpp"
@@ -16,26 +18,65 @@ const runnable* pausing_task_around(const region& inner) noexcept {
   return static_cast<const runnable*>(each->listener);
 }
 
-/// The region of the task at or above `inner` that its owner would be stopping by now if `held` were free, or null.
-const region* task_due_to_stop(const region& inner, const loop& held) noexcept {
-  const region* topmost_task = nullptr;
-  const region* due = nullptr;
-  const auto note_owner = [&](const region& owners) {
-    const runnable* const owner = pausing_task_around(owners);
-    due = owner != nullptr && owner->started_on.load(acquire) == &held ? topmost_task : nullptr;
+/// A task that its owner would be stopping by now if its loop were free, and how long it must be left to run.
+struct verdict {
+  const region* task = nullptr;
+  timespan patience;
+};
+
+bool waits_for(const region& owner, const loop& held) noexcept {
+  const runnable* const task = pausing_task_around(owner);
+  return task != nullptr && task->started_on.load(acquire) == &held;
+}
+
+stop_terms terms_of(const region& task) noexcept {
+  const runnable* const pausing = pausing_task_around(task);
+  return pausing != nullptr ? pausing->terms() : stop_terms{};
+}
+
+/// How long the graces and the shielded cleanups below `owner` may go on needing what it owns.
+timespan time_to_end(region& owner) noexcept {
+  timespan longest;
+  const auto look = [&](const region& each) {
+    // The shield just below a supervisor's barrier holds the supervisor itself and its actors.
+    if (each.kept_out() == barrier::shield && each.parent()->kept_out() != barrier::supervisor) longest = unlimited;
+    if (is_task(each) && !each.is_cancelled()) longest = std::max(longest, terms_of(each).grace);
+    return !longest.is_unlimited();
   };
+  owner.walk(look, [](region&) {});
+  return longest;
+}
+
+verdict judge(const region& inner, const loop& held) noexcept;
+
+/// For a task of `weft::spawn` or a work group's own, which is stopped once its owner has ended.
+verdict judge_detached(const region& task, run_state& run, const loop& held) noexcept {
+  region* const child = terms_of(task).owner;
+  region& owner = child != nullptr ? *child : run.root();
+  const verdict on_owner = judge(owner, held);
+  if (on_owner.task == nullptr && !(owner.is_cancelled() && waits_for(owner, held))) return {};
+  return {&task, std::max(on_owner.patience, time_to_end(owner))};
+}
+
+/// Judges the tasks at and above `inner`.
+verdict judge(const region& inner, const loop& held) noexcept {
+  const region* topmost_task = nullptr;
+  const region* child = nullptr;
   for (const region* each = &inner; each != nullptr; each = each->parent()) {
-    if (each->is_cancelled()) return due;
+    if (each->is_cancelled()) {
+      if (child == nullptr) return {};
+      const stop_terms terms = terms_of(*child);
+      return {child, deadline_after(terms.grace, deadline_after(terms.for_siblings, {})).time_since_epoch()};
+    }
     if (each->kept_out() == barrier::shield) {
       run_state* const run = each->task->run;
-      if (run == nullptr || each != &run->detached() || !run->is_root_due_to_end()) return nullptr;
-      note_owner(*each);
-      return due;
+      const bool is_detached = run != nullptr && each == &run->detached() && topmost_task != nullptr;
+      return is_detached ? judge_detached(*topmost_task, *run, held) : verdict{};
     }
-    if (each->kept_out() == barrier::supervisor) note_owner(*each);
+    if (each->kept_out() == barrier::supervisor) child = waits_for(*each, held) ? topmost_task : nullptr;
     if (is_task(*each)) topmost_task = each;
   }
-  return nullptr;
+  return {};
 }
 
 }  // namespace
@@ -44,20 +85,21 @@ void interrupt_holder(const loop& held, long_turn& turn) noexcept {
   region& runs = held.group().env().runs;
   bool found_holder = false;
   const region* due = nullptr;
-  timespan patience;
   const auto look = [&](const region& each) {
     if (found_holder) return false;
     found_holder = turn.errand_of != nullptr ? each.task == turn.errand_of : each.listener == turn.task;
-    if (found_holder) due = task_due_to_stop(each, held);
-    if (const runnable* const task = due != nullptr ? pausing_task_around(*due) : nullptr) patience = task->patience();
+    if (found_holder) due = judge(each, held).task;
     return !found_holder;
   };
   if (turn.task != nullptr) runs.walk(look, [](region&) {});
 
   if (std::exchange(turn.due_to_stop, due) != due) turn.due_since = clock::now();
-  if (due == nullptr || clock::now() < deadline_after(patience, turn.due_since)) return;
+  if (due == nullptr) return;
   // It is judged again, because no lock has been held meanwhile.
-  runs.cancel_first([&](const region& each) { return &each == due && task_due_to_stop(each, held) == due; });
+  runs.cancel_first([&](const region& each) {
+    const verdict again = &each == due ? judge(each, held) : verdict{};
+    return again.task == due && clock::now() >= deadline_after(again.patience, turn.due_since);
+  });
 }
 
 }  // namespace weft::detail

@@ -63,17 +63,6 @@ run_state& run_state::current(const char* operation, std::source_location site) 
   return *here->task->run;
 }
 
-bool run_state::is_root_due_to_end() const noexcept {
-  bool cleans_up = false;
-  const auto look = [&](const region& each) {
-    cleans_up = cleans_up || each.kept_out() == barrier::shield;
-    return !cleans_up && each.kept_out() == barrier::none;
-  };
-  if (!control_.root.is_cancelled()) return false;
-  control_.root.walk(look, [](region&) {});
-  return !cleans_up;
-}
-
 void run_state::fail(const std::exception_ptr& failure) noexcept {
   std::unique_lock hold(lock_);
   const bool first = failure_ == nullptr;

@@ -43,9 +43,8 @@ class run_state {
   [[nodiscard]] scope_state& spawned() noexcept { return spawned_; }
   /// A parent for work that no task's cancellation or deadline should reach. Nothing cancels it.
   [[nodiscard]] region& detached() noexcept { return detached_; }
-
-  /// Whether the root is cancelled and in no shielded cleanup, which may need what the run owns.
-  [[nodiscard]] bool is_root_due_to_end() const noexcept;
+  /// The region of the root's body.
+  [[nodiscard]] region& root() const noexcept { return control_.root; }
 
   /// Cancels the root, and makes the run throw `failure`. A later one is reported. May be called from any thread.
   void fail(const std::exception_ptr& failure) noexcept;

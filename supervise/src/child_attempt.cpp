@@ -47,11 +47,12 @@ void child_attempt::begin_serving() noexcept {
   announce_ready();
 }
 
-timespan child_attempt::patience() const noexcept {
-  const timespan grace = child.plan.grace.value_or(timespan());
-  // Until its turn has come, its siblings may need it for their own stop.
-  const bool awaits_turn = !boss.is_pooled() && !stop_request.is_cancelled() && boss.has_several_attempts();
-  return awaits_turn ? deadline_after(grace, deadline_after(child.plan.stop_timeout, {})).time_since_epoch() : grace;
+stop_terms child_attempt::terms() const noexcept {
+  // Bounded, because the wait that it stands for cannot end while the thread is held.
+  const timespan bounded_stop = std::min<timespan>(child.plan.stop_timeout, default_stop_timeout);
+  const bool awaits_turn = !boss.is_pooled() && !stop_request.is_cancelled() && boss.may_stop_another_before(child.id);
+  return {.grace = child.plan.grace.value_or(child.plan.mail != nullptr ? bounded_stop : timespan()),
+          .for_siblings = awaits_turn ? bounded_stop : timespan()};
 }
 
 void child_attempt::invoke(fiber* f) {

@@ -77,7 +77,7 @@ class child_attempt final : public pausing_task_of<void>, private task_owner {
 
   void count_grace(int sign) const noexcept;
 
-  [[nodiscard]] timespan patience() const noexcept override;
+  [[nodiscard]] stop_terms terms() const noexcept override;
   void invoke(fiber* f) override;
   void destroy_captures() noexcept override { services_.reset(); }
 

@@ -110,13 +110,31 @@ group_keeper::group_keeper(work_group_options options, std::source_location site
   outside_.task = &origin_;
 }
 
+/// The keeper's own task.
+class group_keeper::own_task final : public pausing_task_of<void> {
+ public:
+  // The budget is taken here, so that it is in force before the owner can end.
+  explicit own_task(group_keeper& group) noexcept
+      : pausing_task_of(1, group.origin_.site),
+        group_(group),
+        budget_(std::in_place, group.run_, group.options_.shutdown_timeout) {}
+
+ private:
+  void invoke(fiber* f) override {
+    group_.serve(*f, {.pooled = true, .slots = group_.slots_}, [] {});
+  }
+  void destroy_captures() noexcept override { budget_.reset(); }
+  [[nodiscard]] stop_terms terms() const noexcept override {
+    return {.owner = maker_ != nullptr ? &maker_->context : nullptr};
+  }
+
+  group_keeper& group_;
+  child_attempt* const maker_ = child_attempt::current();  // null for a run's root
+  std::optional<run_state::allowance> budget_;
+};
+
 void group_keeper::start() {
-  // Taken here, so that it is in force before the owner can end.
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the task has taken the budget
-  auto body = [this, budget = std::make_unique<run_state::allowance>(run_, options_.shutdown_timeout)](fiber& f) {
-    serve(f, {.pooled = true, .slots = slots_}, [] {});
-  };
-  ref<task_record> task(new closure_task<decltype(body)>(1, origin_.site, std::move(body)), false);
+  ref<task_record> task(new own_task(*this), false);
   task->set_name("work_group");
   this_thread.current->task->services->add(this);
   task->adopt(*this, run_.detached(), nullptr);

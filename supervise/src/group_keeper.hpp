@@ -31,6 +31,7 @@ class group_keeper final : public service, public keeper, private task_owner {
 
  private:
   class member;
+  class own_task;
 
   void begin_stop() noexcept override { shut_down(cancel_level::cancelled); }
   void await_stop(fiber& f) noexcept override { std::ignore = ended_.try_wait(f, "a work group", cancellable::no); }

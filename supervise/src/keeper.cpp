@@ -158,8 +158,7 @@ void keeper::on_timer(ward& child) {
 void keeper::feed(const ledger_event& event) {
   const bool outermost = changes_.empty();
   book_.apply(event, changes_);
-  if (const bool several = book_.state().live > 1; several != has_several_attempts())
-    has_several_attempts_.store(several, relaxed);
+  if (!pooled_) last_of_several_.store(book_.state().live > 1 ? book_.state().children.rbegin()->first : 0, relaxed);
   if (!outermost) return;
   // Acting may feed further events, whose changes are appended.
   for (std::size_t next = 0; next < changes_.size(); ++next) {  // NOLINT(modernize-loop-convert)

@@ -10,7 +10,7 @@
 //    `- ordered_    lets only a kill in; holds the children
 //        `- sheltered_   lets nothing in; holds actors, and the keeper itself with the callbacks it makes
 //
-// Only the inbox and one flag are shared with other threads. Everything else belongs to the keeper's task.
+// Only the inbox and one number are shared with other threads. Everything else belongs to the keeper's task.
 
 #include <optional>
 #include <string>
@@ -71,7 +71,10 @@ class keeper : private cancel_listener {
   bool post(notice& item) noexcept;
   void shut_down(cancel_level how) noexcept { open_.cancel(how); }
   [[nodiscard]] bool is_pooled() const noexcept { return pooled_; }
-  [[nodiscard]] bool has_several_attempts() const noexcept { return has_several_attempts_.load(relaxed); }
+  /// Whether a shutdown may have to stop another child before it gets to this one.
+  [[nodiscard]] bool may_stop_another_before(child_id child) const noexcept {
+    return child < last_of_several_.load(relaxed);
+  }
 
   // From its own task.
 
@@ -142,7 +145,7 @@ class keeper : private cancel_listener {
   child_id next_id_ = 0;
   timer_queue timers_;
 
-  atomic<bool> has_several_attempts_{false};
+  atomic<child_id> last_of_several_{0};  // the last listed child, or zero unless several are live
   spinlock inbox_lock_;
   bool sealed_ = false;
   list_of<notice> inbox_;

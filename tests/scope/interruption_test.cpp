@@ -26,6 +26,15 @@ void supervises(fiber& f) {
   went_on = true;
 }
 
+/// Outlasts the watchdog's first looks, and fails if that has cancelled it.
+void works_for_a_while() { std::this_thread::sleep_for(400ms), weft::check_cancel(); }
+
+/// Runs `root` until it has stopped `source`, which cancels it as a signal would.
+void run_until_stopped(const fixture& setting, const std::stop_source& source,
+                       const std::function<void(fiber&)>& root) {
+  CHECK_THROWS_AS(weft::with_stop_token(source.get_token(), [&] { setting.run(root); }), weft::cancelled);
+}
+
 void supervise_briefly(fiber& f, const weft::child_spec& busy) {
   weft::timeout(f, 20ms, [&] { weft::supervise(f, {busy}); });
 }
@@ -50,7 +59,7 @@ TEST_CASE("a child that works for a sibling's orderly stop is left to finish") {
     using line = weft::channel<int>;
     const auto store = [](fiber& own, const line& asked, const line& answered) {
       asked.recv(own);
-      weft::compute(own, [] { std::this_thread::sleep_for(400ms), weft::check_cancel(); });
+      weft::compute(own, works_for_a_while);
       answered.send(own, 1);
       pause_until_cancelled(own);
     };
@@ -71,6 +80,57 @@ TEST_CASE("a child that works for a sibling's orderly stop is left to finish") {
     });
     CHECK(events.try_recv() == 1);
   });
+}
+
+BEHAVIOUR("a deadline stops the last child without waiting for its siblings") {
+  const auto busy = weft::child("busy", computes).stop_timeout(weft::unlimited);
+  run([&](fiber& f) {
+    const auto both = [&] { weft::supervise(f, {weft::child("idle", pause_until_cancelled), busy}); };
+    CHECK_THROWS_AS(weft::timeout(f, 20ms, both), weft::timed_out);
+  });
+}
+
+BEHAVIOUR("cancelling a supervisor stops the busy group of its child") {
+  std::stop_source source;
+  const auto job = [&] { source.request_stop(), compute_until_cancelled(); };
+  const auto owner = [&](fiber& f) {
+    weft::work_group(f, {.max_running = 1}).spawn(weft::unchecked(job));
+    pause_until_cancelled(f);
+  };
+  run([&](fiber& f) {
+    const auto supervised = [&] { weft::supervise(f, {weft::child("owner", weft::unchecked(owner))}); };
+    CHECK_THROWS_AS(weft::with_stop_token(source.get_token(), supervised), weft::cancelled);
+  });
+}
+
+TEST_CASE("a group works on through the grace of a child of a cancelled root") {
+  std::stop_source source;
+  weft::flush_result result{};
+  const auto server = [&](fiber& f) {
+    const weft::work_group group(f, {.max_running = 1});
+    source.request_stop();
+    weft::wait_for_stop(f);
+    group.spawn(works_for_a_while);
+    result = group.flush(f);
+  };
+  run_until_stopped(fixture(GENERATE(0, 2)), source, [&](fiber& f) {
+    weft::supervise(f, {weft::child("server", weft::unchecked(server)).grace(1min)});
+  });
+  CHECK(result.flushed);
+  CHECK(result.given_up == 0);
+}
+
+TEST_CASE("a spawned task works on for the cleanup of a child of a cancelled root") {
+  std::stop_source source;
+  bool helped = false;
+  const auto server = [&](fiber& f) {
+    const auto goodbye = weft::finally([&] { weft::spawn(works_for_a_while).join(f), helped = true; });
+    source.request_stop();
+    pause_until_cancelled(f);
+  };
+  run_until_stopped(fixture(GENERATE(0, 2)), source,
+                    [&](fiber& f) { weft::supervise(f, {weft::child("server", weft::unchecked(server))}); });
+  CHECK(helped);
 }
 
 TEST_CASE("a busy child gets its whole grace each time") {

@@ -37,6 +37,13 @@ class sleeper : public cancel_listener {
   ~sleeper() = default;
 };
 
+/// How a task is stopped, for the watchdog, which does it while the task keeps its owner from running.
+struct stop_terms {
+  timespan grace{};
+  timespan for_siblings{};  ///< How long those that should stop first may need it.
+  region* owner = nullptr;  ///< The supervised child whose end stops it, if it does not hang below that.
+};
+
 /// A pausing task as its loop sees it. Every `fiber` is one.
 class runnable : public fiber, public sleeper, public queue_hook {
  public:
@@ -48,8 +55,8 @@ class runnable : public fiber, public sleeper, public queue_hook {
   virtual void fail_to_start(const std::exception_ptr& why) noexcept = 0;
   /// Called on the task's thread as it first pauses, if `tells_first_pause` is set.
   virtual void tell_first_pause() noexcept {}
-  /// How long it may hold up an owner that is stopping. May be called from any thread.
-  [[nodiscard]] virtual timespan patience() const noexcept { return {}; }
+  /// May be called from any thread.
+  [[nodiscard]] virtual stop_terms terms() const noexcept { return {}; }
 
   carrier* stack = nullptr;           ///< Null until it starts.
   const void* paused_at = nullptr;    ///< Its innermost frame, to prefetch.

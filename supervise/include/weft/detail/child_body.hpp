@@ -32,6 +32,8 @@ class child_body : public counted, public block_allocated {
   explicit child_body(bool is_pausing) noexcept : pausing(is_pausing) {}
 };
 
+inline constexpr std::chrono::seconds default_stop_timeout{5};
+
 /// Everything that is said about a supervised task before it starts.
 struct child_plan {
   std::string name{};  ///< Empty only in a work group.
@@ -43,7 +45,7 @@ struct child_plan {
   timespan healthy_after = default_healthy_after;
   std::optional<timespan> ready_within{};
   std::optional<timespan> grace{};
-  timespan stop_timeout = std::chrono::seconds(5);
+  timespan stop_timeout = default_stop_timeout;
 };
 
 template <class Given>
