@@ -62,9 +62,13 @@ bool scope_state::goes_to_queue() noexcept {
   if (tasks_.is_cancelled(relaxed)) return false;
   if (has_pool_) return true;
   if (home_ != nullptr) return false;
+  if (is_deep_in_errand()) {
+    has_deferred_.store(true, relaxed);
+    return true;
+  }
   // Without a pool, what a sync_scope queues runs after the body. A simulation uses that to draw its order.
   loop* const simulated = simulated_pool(env_);
-  return is_deep_in_errand() || (simulated != nullptr && simulated->random() % 2 == 0);
+  return simulated != nullptr && simulated->random() % 2 == 0;
 }
 
 scope_state::share scope_state::share_for(task_record& task, admission how) noexcept {
@@ -128,13 +132,26 @@ bool scope_state::start_elsewhere(task_record& task) noexcept {
 
 // A loop, because under a limit each task that ends here starts the next.
 void scope_state::launch(task_record* task) noexcept {
+  // Tasks that were deferred earlier might join the caller, so they must not run on top of it.
+  const bool may_catch_up = !has_deferred_.load(relaxed);
+  bool catches_up = false;
   while (task != nullptr) {
     if (!slots_ || task->take_from_queue()) {
-      if (start_elsewhere(*task)) return;
+      if (start_elsewhere(*task)) break;
       run_on_thread_stack(task->info, [&] { task->run_sync(tasks_); });
     }
+    // The task's share may be the last, so another is taken before it goes.
+    if (has_deferred_.load(relaxed) && may_catch_up && !std::exchange(catches_up, true))
+      live_.fetch_add(one_foreground, relaxed);
     task = retire({task, false});
   }
+  if (!catches_up) [[likely]]
+    return;
+  if (!is_deep_in_errand()) {
+    run_on_thread_stack(*tasks_.task, [this] { drain_here(); });
+    has_deferred_.store(false, relaxed);
+  }
+  leave(one_foreground);
 }
 
 task_record* scope_state::retire(ref<task_record> task) noexcept {

@@ -84,6 +84,7 @@ class scope_state final : private task_owner, private job_queue {
   atomic<std::uint64_t> live_{one_foreground};
   std::size_t at_home_ = 1;
   atomic<bool> cut_short_{false};
+  atomic<bool> has_deferred_{false};  // whether a task was queued for want of stack, which `launch` then runs
   failure_log failures_;
   event ended_;
   wake_flag ended_in_sync_code_;

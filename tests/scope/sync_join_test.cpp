@@ -28,7 +28,10 @@ BEHAVIOUR("a chain of sync tasks, each spawned by the last, needs no stack in pr
   };
   run([&](fiber& f) {
     weft::with_scope(f, [&](weft::scope& s) { link(s, 10'000); });
-    weft::with_scope([&](weft::sync_scope& s) { link(s, 10'000); });
+    weft::with_scope([&](weft::sync_scope& s) {
+      link(s, 10'000);
+      block_until([&] { return ran == 20'000; });
+    });
   });
   CHECK(ran == 20'000);
 }
