@@ -79,6 +79,7 @@ void loop::begin_turn(runnable& task) noexcept {
 
 inline bool loop::may_stay_out() noexcept {
   if (--switches_left_ > 0) return true;
+  switches_left_ = 0;
   if (ticks() >= visit_by_ || group_.has_unstarted()) return false;
   switches_left_ = switches_per_reading_ = std::min(2 * switches_per_reading_, most_switches_per_reading);
   return true;

@@ -63,8 +63,6 @@ void loop_group::take_one(loop& taker) noexcept {
     const auto found = std::ranges::find_if(homes_, [](const loop& each) { return !each.unstarted_.empty(); });
     if (found == homes_.end()) return;
     home = &*found;
-    // The runs take turns.
-    homes_.splice(homes_.end(), homes_, found);
   }
   // Passing tasks on leaves the taker idle, so it goes on until it has one itself.
   const bool busy = !taker.ready_.empty() || taker.has_mail();
@@ -80,6 +78,8 @@ void loop_group::take_one(loop& taker) noexcept {
     home->unstarted_.pop_front();
     unstarted_count_.fetch_sub(1);
     settle(task, *target);
+    // The runs take turns.
+    if (taker.is_worker_) homes_.splice(homes_.end(), homes_, list_of<loop>::s_iterator_to(*home));
   }
   for (loop& each : homes_) {
     if (!each.unstarted_.empty()) call_for_taker(each);

@@ -1,5 +1,6 @@
 #include "support/test.hpp"
 
+#include <array>
 #include <future>
 #include <set>
 
@@ -95,6 +96,30 @@ BEHAVIOUR("several threads may run at once, and talk through a channel") {
     }
   }
   CHECK(total == 400);
+}
+
+TEST_CASE("runs take turns at a fiber thread that they share") {
+  constexpr int runs = 3;
+  constexpr int tasks_each = 4;
+  const fixture setting(2);
+  std::atomic<int> queued = 0;
+  std::atomic<int> started = 0;
+  std::array<int, std::size_t{runs} * tasks_each> order{};
+  // No root pauses, so the only other thread takes every task, once its first has ended.
+  const auto root = [&](int id) {
+    for (int i = 0; i < tasks_each; ++i) weft::spawn([&, id](fiber&) { order.at(started++) = id; });
+    ++queued;
+    block_until([&] { return started == std::ssize(order); });
+  };
+  setting.run([&](fiber&) {
+    std::atomic<bool> held = false;
+    weft::spawn([&](fiber&) { held = true, block_until([&] { return queued == runs; }); });
+    block_until([&] { return held.load(); });
+    std::vector<std::jthread> others;
+    for (int id = 1; id < runs; ++id) others.emplace_back([&, id] { setting.run([&](fiber&) { root(id); }); });
+    root(0);
+  });
+  CHECK(std::set(order.begin(), order.begin() + runs).size() == runs);
 }
 
 BEHAVIOUR("post runs either kind on a thread of the runtime's own") {
