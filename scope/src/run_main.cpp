@@ -115,7 +115,7 @@ void print_failure(const std::exception_ptr& failure) {
 }  // namespace
 
 int run_program(const runtime_options* options, function_ref<int(fiber&)> root, timespan shutdown_timeout,
-                std::source_location site) {
+                std::source_location site, caller_follower follow) {
   if (this_thread.current != nullptr) require_plain_thread(site);  // thrown rather than printed
   occupy_closed_streams();
   try {
@@ -125,7 +125,7 @@ int run_program(const runtime_options* options, function_ref<int(fiber&)> root, 
     shutdown_monitor monitor(state.env(), shutdown_timeout.not_negative("shutdown_timeout"));
     int status = 0;
     try {
-      state.run([&](fiber& f) { status = root(f); }, monitor, nullptr, site);
+      state.run([&](fiber& f) { status = root(f); }, monitor, nullptr, site, follow);
     } catch (const cancelled&) {
       if (monitor.interrupted_by() == 0) throw;
     }

@@ -2,8 +2,6 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <optional>
-#include <stop_token>
 
 #include "interrupter.hpp"
 #include "pool.hpp"
@@ -68,16 +66,11 @@ void runtime_state::require_same_process(const char* operation, std::source_loca
     refuse(operation, "this runtime was made before fork(), and its threads are gone. Make a new one.", site);
 }
 
-void runtime_state::run(root_body root, run_control& control, simulator* simulated, std::source_location site) {
+void runtime_state::run(root_body root, run_control& control, simulator* simulated, std::source_location site,
+                        caller_follower follow) {
   require_same_process("run", site);
   require_plain_thread(site);
-  const auto serve = [&] { serve_root(root, control, simulated, site); };
-  std::stop_token from_outside = current_stop_token();
-  if (!from_outside.stop_possible()) return serve();
-  // A deadline or a stop token around the call reaches the root. The call must stay virtual; see `stop_relay`.
-  const callers_stop_relay relay;
-  const stop_relay* const volatile opaque = &relay;
-  opaque->forward_stop(std::move(from_outside), control.root, serve);
+  follow(control.root, [&] { serve_root(root, control, simulated, site); });
 }
 
 void runtime_state::serve_root(root_body root, run_control& control, simulator* simulated, std::source_location site) {
@@ -113,9 +106,9 @@ runtime_state& default_runtime() { return per_process<runtime_state>(); }
 
 ref<pending_failure> new_pending_failure(runtime_state& state) { return make_ref<pending_failure>(state.env()); }
 
-void run_here(runtime_state& state, root_body root, std::source_location site) {
+void run_here(runtime_state& state, root_body root, std::source_location site, caller_follower follow) {
   run_control control;
-  state.run(root, control, nullptr, site);
+  state.run(root, control, nullptr, site, follow);
 }
 
 void post_task(runtime_state& state, ref<task_record> task) { state.posted().post(std::move(task)); }

@@ -37,7 +37,8 @@ class runtime_state {
   [[nodiscard]] loop_group& loops() noexcept { return loops_; }
 
   /// Makes the calling thread a loop until `root` and its run have ended, and throws what escaped.
-  void run(root_body root, run_control& control, simulator* simulated, std::source_location site);
+  void run(root_body root, run_control& control, simulator* simulated, std::source_location site,
+           caller_follower follow);
   /// Started on first use.
   [[nodiscard]] post_office& posted();
 

@@ -40,7 +40,8 @@ void break_deadlock(environment& env) {
 
 }  // namespace
 
-void run_simulated(std::uint64_t seed, const runtime_options& options, root_body root, std::source_location site) {
+void run_simulated(std::uint64_t seed, const runtime_options& options, root_body root, std::source_location site,
+                   caller_follower follow) {
   runtime_state state(options, true);
   run_control control;
   std::optional<deadlock> stuck;
@@ -53,7 +54,7 @@ void run_simulated(std::uint64_t seed, const runtime_options& options, root_body
     std::abort();
   });
   try {
-    state.run(root, control, &chance, site);
+    state.run(root, control, &chance, site, follow);
   } catch (...) {
     if (!stuck) throw;
     if (!is_cancellation(std::current_exception()))
@@ -62,14 +63,15 @@ void run_simulated(std::uint64_t seed, const runtime_options& options, root_body
   if (stuck) throw std::move(*stuck);
 }
 
-void explore_seeds(quantity runs, const runtime_options& options, root_body root, std::source_location site) {
+void explore_seeds(quantity runs, const runtime_options& options, root_body root, std::source_location site,
+                   caller_follower follow) {
   require_plain_thread(site);
   const std::uint64_t count = runs.at_least(1, "the number of runs to explore");
   const auto replayed = numeric_setting("WEFT_SEED", 0, std::numeric_limits<std::uint64_t>::max());
   for (std::uint64_t run = 1; run <= (replayed ? 1 : count); ++run) {
     const std::uint64_t seed = replayed.value_or(run);
     try {
-      run_simulated(seed, options, root, site);
+      run_simulated(seed, options, root, site, follow);
     } catch (const deadlock&) {
       throw;
     } catch (...) {

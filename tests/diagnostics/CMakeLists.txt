@@ -24,6 +24,8 @@ function(weft_add_sanitizer_tests sanitizer fault report)
   target_link_libraries(${program} PRIVATE weft::weft -fsanitize=${sanitizer})
   # Unoptimised, because that compiles fastest. GCC warns of the fences in Asio's own headers.
   target_compile_options(${program} PRIVATE -O0 -g1 -fsanitize=${sanitizer} $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  # The program's copies of inline functions then cannot stand in for the library's.
+  set_target_properties(${program} PROPERTIES CXX_VISIBILITY_PRESET hidden)
   weft_enable_warnings(${program})
   add_test(NAME sanitizers.${sanitizer}_is_silent COMMAND ${program} sound)
   add_test(NAME sanitizers.${sanitizer}_finds_${fault} COMMAND ${program} ${fault})

@@ -14,6 +14,7 @@
 #include <stop_token>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include <boost/asio/local/connect_pair.hpp>
@@ -135,6 +136,22 @@ void pass_futures(const weft::runtime& rt) {
   }
 }
 
+void stop_run_from_outside(const weft::runtime& rt) {
+  std::stop_source source;
+  cue running;
+  const std::jthread stopper([&] { running.await(), source.request_stop(); });
+  const auto root = [&](fiber& f) {
+    const auto slow = weft::finally([&] { weft::sleep_for(f, 1ms); });
+    running.give();
+    weft::sleep_for(f, weft::unlimited);
+  };
+  try {
+    weft::with_stop_token(source.get_token(), [&] { std::ignore = weft::current_stop_token(), rt.run(root); });
+  } catch (const weft::cancelled&) {
+    expect(source.stop_requested());
+  }
+}
+
 /// oneTBB gives a new thread the memory of one that has ended, in an order that the sanitizer cannot see.
 void call_from_unordered_threads(const weft::runtime& rt) {
   const auto first_calls = {+[](const weft::runtime& shared) { shared.run([](fiber& /*root*/) {}); },
@@ -186,6 +203,7 @@ int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape): o
   for (int round = 0; round < 30; ++round) {
     for (auto* const each : {pass_data, pass_exceptions, pass_stop_requests, pass_bytes}) rt.run(each);
     pass_futures(rt);
+    stop_run_from_outside(rt);
   }
   call_from_unordered_threads(rt);
 }

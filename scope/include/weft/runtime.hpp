@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <source_location>
+#include <stop_token>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -34,15 +35,23 @@ namespace detail {
 class runtime_state;
 using root_body = function_ref<void(fiber&)>;
 
+/// Calls `body`, and cancels `root` if the caller is cancelled meanwhile: by a deadline or a stop token around a run.
+/// The library is handed the caller's copy of it, for the reason given at `stop_relay`.
+inline void follow_caller(region& root, function_ref<void()> body) {
+  const std::stop_callback relay(current_stop_token(), [&root] { root.cancel(); });
+  body();
+}
+using caller_follower = decltype(&follow_caller);
+
 [[nodiscard]] runtime_state& default_runtime();
 [[nodiscard]] ref<pending_failure> new_pending_failure(runtime_state& state);
-void run_here(runtime_state& state, root_body root, std::source_location site);
+void run_here(runtime_state& state, root_body root, std::source_location site, caller_follower follow = follow_caller);
 void post_task(runtime_state& state, ref<task_record> task);
 /// Runs `root` as the root of a run of its own, in a task that `post_task` started.
 void run_posted(fiber& f, root_body root);
 /// `options` is null for the default runtime.
 [[nodiscard]] int run_program(const runtime_options* options, function_ref<int(fiber&)> root, timespan shutdown_timeout,
-                              std::source_location site);
+                              std::source_location site, caller_follower follow = follow_caller);
 
 /// Gives `runner` a `root_body` that calls `root`, of either kind, and returns the result of `root`.
 template <class Runner, class Root>

@@ -33,8 +33,10 @@ class deadlock : public simulation_failed {
 };
 
 namespace detail {
-void run_simulated(std::uint64_t seed, const runtime_options& options, root_body root, std::source_location site);
-void explore_seeds(quantity runs, const runtime_options& options, root_body root, std::source_location site);
+void run_simulated(std::uint64_t seed, const runtime_options& options, root_body root, std::source_location site,
+                   caller_follower follow = follow_caller);
+void explore_seeds(quantity runs, const runtime_options& options, root_body root, std::source_location site,
+                   caller_follower follow = follow_caller);
 }  // namespace detail
 
 /// Like `run`, but on the calling thread alone, in virtual time, with the order of tasks drawn from `seed`.

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <stop_token>
-#include <utility>
 
 #include <weft/detail/region.hpp>
 
@@ -24,9 +23,6 @@ class stop_relay {
   /// Stops and destroys `first` and those linked after it.
   static void stop_all(stop_relay* first) noexcept;
 
-  /// Calls `body`, and cancels `target` if `stop` is stopped meanwhile.
-  virtual void forward_stop(std::stop_token&& stop, region& target, function_ref<void()> body) const = 0;
-
   stop_relay* next = nullptr;
 
  private:
@@ -37,10 +33,6 @@ class stop_relay {
 class callers_stop_relay final : public stop_relay {
   [[nodiscard]] std::stop_token token() const noexcept override { return source_.get_token(); }
   void stop() noexcept override { source_.request_stop(); }
-  void forward_stop(std::stop_token&& stop, region& target, function_ref<void()> body) const override {
-    const std::stop_callback relay(std::move(stop), [&target] { target.cancel(); });
-    body();
-  }
 
   std::stop_source source_;
 };
