@@ -15,4 +15,4 @@ weft_add_module(fibers
     src/stall_watch.cpp
     src/waiter.cpp
   UNINSTRUMENTED src/carrier.cpp
-  USES Boost::fiber Boost::context)
+  USES Boost::fiber Boost::context ${CMAKE_DL_LIBS})

@@ -1,10 +1,22 @@
 #include "poller_set.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 
 #include "environment.hpp"
 
 namespace weft::detail {
+namespace {
+
+/// A poller outlives the run that made it, so a plug-in that holds its code must stay loaded.
+void keep_loaded(poller_factory code) noexcept {
+  Dl_info holder{};
+  if (dladdr(reinterpret_cast<void*>(code), &holder) == 0) return;
+  if (void* const library = dlopen(holder.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)) dlclose(library);
+}
+
+}  // namespace
 
 void poller_set::member::reclaim() noexcept {
   borrowed.store(true);
@@ -17,13 +29,16 @@ poller_set::~poller_set() {
 }
 
 poller& poller_set::borrow(poller_factory make) {
-  const std::lock_guard hold(lock_);
+  std::unique_lock hold(lock_);
   const auto unused = std::ranges::find_if(members_, [](const member& each) { return !each.borrowed.load(); });
   if (unused != members_.end()) {
     unused->reclaim();
     return *unused->events;
   }
+  hold.unlock();  // the loader has a lock of its own, under which it may call weft
+  keep_loaded(make);
   std::unique_ptr<poller> made = make();
+  hold.lock();
   return *(members_.emplace_back().events = std::move(made));
 }
 

@@ -10,6 +10,7 @@
 #include "fork_stack.hpp"
 #include "patience.hpp"
 #include "process.hpp"
+#include "sanitizer.hpp"
 
 namespace weft::detail {
 namespace {
@@ -157,6 +158,12 @@ pool::pool(std::size_t threads, priority urgency, ref<reporter> reports)
 bool pool::is_of_this_process() const noexcept { return generation_ == process_generation(); }
 
 bool pool::all_busy() const noexcept { return census_.load(relaxed).busy() >= size_; }
+
+void pool::stop() noexcept {
+  stopping_.store(true, relaxed);
+  // A helper that has yet to run is in oneTBB's own heap, where LeakSanitizer would not find its reference.
+  if (__lsan_ignore_object != nullptr && use_count() > 1) __lsan_ignore_object(this);
+}
 
 void pool::hurry() noexcept {
   if (size_ != 0 && list_for_this_thread().size.load(relaxed) != 0) hurries_.fetch_add(1, release);

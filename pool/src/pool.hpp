@@ -50,7 +50,7 @@ class pool final : public counted {
   [[nodiscard]] std::uint64_t steals() const noexcept { return steals_.load(relaxed); }
 
   /// Makes idle helpers retire at once.
-  void stop() noexcept { stopping_.store(true, relaxed); }
+  void stop() noexcept;
 
  private:
   class helper;

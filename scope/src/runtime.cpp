@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "exception_state.hpp"
 #include "interrupter.hpp"
 #include "pool.hpp"
 #include "process.hpp"
@@ -39,6 +40,12 @@ void require_plain_thread(std::source_location site) {
   const bool in_task = here != nullptr && here->task != here->task->env->outside.task;
   if (in_task || loop::of_this_thread() != nullptr || this_thread.fork_limit != nullptr || inside_onetbb())
     refuse("run", "it cannot be called inside a task or a fork. Use weft::with_scope, or runtime::post.", site);
+}
+
+void require_shared_cxx_runtime(const void* callers_exceptions) {
+  if (callers_exceptions != &exception_state::of_this_thread())
+    refuse("run", "the caller has a hidden copy of libstdc++, so tasks would mix up their exceptions. "
+                  "Link it without -static-libstdc++.");
 }
 
 runtime_state::runtime_state(const runtime_options& options, bool simulated)

@@ -24,7 +24,12 @@
 #include <weft/join.hpp>
 #include <weft/tasks.hpp>
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): LeakSanitizer's name
+extern "C" [[gnu::weak]] int __lsan_do_recoverable_leak_check();
+
 namespace {
+
+constexpr int workers = 4;
 
 using namespace std::chrono_literals;
 using weft::fiber;
@@ -171,6 +176,19 @@ void call_from_unordered_threads(const weft::runtime& rt) {
   }
 }
 
+/// Looks for leaks at a moment when a runtime has gone, and only a task in oneTBB's queue still refers to its pool.
+void end_runtime_before_its_helper_starts(fiber& f) {
+  std::atomic<int> held = 0;
+  cue checked;
+  weft::with_scope(f, [&](weft::scope& s) {
+    const auto release = weft::finally([&] { checked.give(); });
+    for (int i = 0; i < workers; ++i) s.spawn([&] { ++held, checked.await(); });
+    while (held < workers) std::this_thread::yield();
+    std::jthread([] { weft::runtime({.threads = 2}).install([] { weft::join([] {}, [] {}); }); }).join();
+    expect(__lsan_do_recoverable_leak_check == nullptr || __lsan_do_recoverable_leak_check() == 0);
+  });
+}
+
 void race(fiber& f) {
   int contested = 0;
   cue spawned;  // a task that ended before `spawn` returned could be ordered by the locks that both take
@@ -196,7 +214,7 @@ void use_after_free(fiber& f) {
 
 int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape): one that escapes fails the test
   const std::string mode = count == 2 ? arguments[1] : "";
-  const weft::runtime rt({.threads = 4});
+  const weft::runtime rt({.threads = workers});
   if (mode == "race") rt.run(race);
   if (mode == "use_after_free") rt.run(use_after_free);
   if (mode != "sound") return 0;
@@ -206,4 +224,5 @@ int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape): o
     stop_run_from_outside(rt);
   }
   call_from_unordered_threads(rt);
+  rt.run(end_runtime_before_its_helper_starts);
 }

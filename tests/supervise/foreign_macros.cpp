@@ -8,6 +8,7 @@
 #define signals @
 #define foreach @
 #define forever @
+#define timeout(delay) @  // curses
 // NOLINTEND(readability-identifier-naming)
 
 #include <weft/weft.hpp>

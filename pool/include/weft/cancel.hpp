@@ -45,7 +45,7 @@ void report_cleanup_failure(const std::exception_ptr& failure, std::source_locat
 /// Throws `timed_out` if this deadline cut `body` short, and `cancelled` if something outside did.
 /// May be called anywhere. It is a cancellation point.
 template <std::invocable Body>
-decltype(auto) timeout(timespan limit, Body&& body) {
+decltype(auto)(timeout)(timespan limit, Body&& body) {  // in parentheses, because curses has a macro of that name
   return detail::call_through([&](auto&& call) { detail::run_with_deadline(deadline_after(limit), call); },
                               std::forward<Body>(body));
 }

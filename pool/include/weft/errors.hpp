@@ -7,6 +7,8 @@
 #include <string_view>
 #include <typeinfo>
 
+#include <weft/detail/requirements.hpp>
+
 namespace weft {
 
 /// Thrown at a cancellation point once the surrounding work has been cancelled.

@@ -57,11 +57,11 @@ class reducer {
 
   T fold_leaf(strand& here, std::uint64_t begin, std::uint64_t end) const {
     if constexpr (any_grouping) {
-      return fold(T{}, items_, op_, here, begin, end);
+      return detail::fold(T{}, items_, op_, here, begin, end);
     } else if constexpr (std::convertible_to<item, T>) {
-      return fold(static_cast<T>(items_(begin)), items_, op_, here, begin + 1, end);
+      return detail::fold(static_cast<T>(items_(begin)), items_, op_, here, begin + 1, end);
     } else {
-      return fold(identity_, items_, op_, here, begin, end);
+      return detail::fold(identity_, items_, op_, here, begin, end);
     }
   }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <weft/detail/requirements.hpp>
+
 namespace weft {
 
 /// Why a report was made.

@@ -51,7 +51,7 @@ class task_local {
     const detail::region* const here = detail::this_thread.current;
     if (here == nullptr || here->locals == nullptr) return nullptr;
     const auto* const found = static_cast<const box*>(here->locals->find(this));
-    return found != nullptr ? &found->value : nullptr;
+    return found != nullptr ? std::addressof(found->value) : nullptr;
   }
 
   /// A copy of the innermost bound value, or `fallback`.

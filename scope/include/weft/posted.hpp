@@ -15,8 +15,8 @@ template <class T>
 class posted : public std::future<T> {
  public:
   posted() = default;
-  posted(std::future<T> future, detail::ref<detail::pending_failure> failure) noexcept
-      : std::future<T>(std::move(future)), failure_(std::move(failure)) {}
+  posted(std::future<T> result, detail::ref<detail::pending_failure> failure) noexcept
+      : std::future<T>(std::move(result)), failure_(std::move(failure)) {}
   posted(posted&&) noexcept = default;
   posted& operator=(posted other) noexcept {
     std::swap<std::future<T>>(*this, other);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cxxabi.h>
+
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -35,9 +37,13 @@ namespace detail {
 class runtime_state;
 using root_body = function_ref<void(fiber&)>;
 
+/// Throws `usage_error` if the caller has a C++ runtime of its own, whose exceptions tasks could not keep apart.
+void require_shared_cxx_runtime(const void* callers_exceptions = abi::__cxa_get_globals());
+
 /// Calls `body`, and cancels `root` if the caller is cancelled meanwhile: by a deadline or a stop token around a run.
 /// The library is handed the caller's copy of it, for the reason given at `stop_relay`.
 inline void follow_caller(region& root, function_ref<void()> body) {
+  require_shared_cxx_runtime();
   const std::stop_callback relay(current_stop_token(), [&root] { root.cancel(); });
   body();
 }
@@ -139,6 +145,7 @@ class runtime {
               [&] { return detail::with_root([&](auto&& body) { detail::run_posted(f, body); }, root, origin); });
         }
       };
+      detail::require_shared_cxx_runtime();
       std::promise<result> promise;
       auto failure = detail::new_pending_failure(*state_);
       posted<result> future(promise.get_future(), failure);

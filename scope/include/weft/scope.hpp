@@ -78,7 +78,7 @@ class slot_reservation {
 
 template <class... Args>
 auto spawn_into(scope_state& owner, std::source_location site, Args&&... args) {
-  return start_task([&](auto record) { enrol(owner, std::move(record), admission::queued); }, site,
+  return start_task([&](auto record) { detail::enrol(owner, std::move(record), admission::queued); }, site,
                     std::forward<Args>(args)...);
 }
 
@@ -214,13 +214,13 @@ WEFT_DETAIL_WITH_CALL_SITE(spawn, , detail::spawn_into_run)
 /// `timeout` for a body that pauses, and may take the `fiber&`. Its deadline also stops the sync work that the body has
 /// started.
 template <class Body>
-decltype(auto) timeout(fiber& f, timespan limit, Body&& body,
+decltype(auto)(timeout)(fiber& f, timespan limit, Body&& body,
                        std::source_location site = std::source_location::current()) {
   checkpoint(f, "timeout", site);
   if constexpr (std::invocable<Body>) {
-    return weft::timeout(limit, std::forward<Body>(body));
+    return (weft::timeout)(limit, std::forward<Body>(body));
   } else if constexpr (detail::check_task<Body>()) {
-    return weft::timeout(limit, [&]() -> decltype(auto) { return std::invoke(std::forward<Body>(body), f); });
+    return (weft::timeout)(limit, [&]() -> decltype(auto) { return std::invoke(std::forward<Body>(body), f); });
   }
 }
 

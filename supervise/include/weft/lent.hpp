@@ -85,7 +85,7 @@ class lent {
 
   [[nodiscard]] const T& get() const noexcept { return box_->value; }
   const T& operator*() const noexcept { return get(); }
-  const T* operator->() const noexcept { return &get(); }
+  const T* operator->() const noexcept { return std::addressof(get()); }
   operator const T&() const noexcept { return get(); }
 
   /// How many handles there are, those stored for children included.

@@ -68,7 +68,7 @@ struct fate {
   std::uint64_t incarnation = 0;
   weft::failure failure{};  ///< Set if the end counted as a failure.
 
-  friend bool operator==(const fate& end, ending how) noexcept { return end.how == how; }
+  friend bool operator==(const fate& end, ending wanted) noexcept { return end.how == wanted; }
 };
 
 /// Thrown by a request to a supervisor that is shutting down or has ended.

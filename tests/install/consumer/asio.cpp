@@ -1,5 +1,7 @@
 // <weft/asio.hpp> works in a program that links nothing but weft.
 
+#define emit  // NOLINT(readability-identifier-naming): as Qt does
+
 #include <weft/asio.hpp>
 #include <weft/tasks.hpp>
 

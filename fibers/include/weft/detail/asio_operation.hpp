@@ -102,7 +102,10 @@ class asio_operation {
   auto finish() {
     if (ended_.try_wait(task_, "an Asio operation") == wait_result::cancelled && !ended_.is_set()) {
       aborted_ = true;
+#pragma push_macro("emit")  // Qt's
+#undef emit
       abort_.emit(boost::asio::cancellation_type::terminal);
+#pragma pop_macro("emit")
       std::ignore = ended_.try_wait(task_, "a cancelled Asio operation", cancellable::no);
     }
     if (!results_) throw boost::system::system_error(boost::asio::error::operation_aborted);

@@ -27,7 +27,7 @@ template <std::random_access_iterator Iterator>
 struct direct_items {
   Iterator first;
 
-  [[nodiscard]] Iterator position(std::uint64_t index) const { return advanced(first, index); }
+  [[nodiscard]] Iterator position(std::uint64_t index) const { return detail::advanced(first, index); }
   decltype(auto) operator()(std::uint64_t index) const { return *position(index); }
 };
 
@@ -139,8 +139,8 @@ template <class Value, class Out, class Fill>
 Out with_output(Out out, std::uint64_t count, Fill&& fill) {
   if constexpr (std::random_access_iterator<Out> && std::is_lvalue_reference_v<std::iter_reference_t<Out>>) {
     fill(
-        [out]<class Given>(std::uint64_t index, Given&& value) { *advanced(out, index) = std::forward<Given>(value); });
-    return advanced(out, count);
+        [out]<class Given>(std::uint64_t index, Given&& value) { *detail::advanced(out, index) = std::forward<Given>(value); });
+    return detail::advanced(out, count);
   } else {
     std::vector<std::optional<Value>> waiting(count);
     const auto store = [places = waiting.data()]<class Given>(std::uint64_t index, Given&& value) {
@@ -148,7 +148,7 @@ Out with_output(Out out, std::uint64_t count, Fill&& fill) {
     };
     then_always([&] { fill(store); },
                 [&] {
-                  for (auto each = waiting.begin(); each != waiting.end() && each->has_value(); ++each, ++out) {
+                  for (auto each = waiting.begin(); each != waiting.end() && each->has_value(); ++each, void(++out)) {
                     if (cancel_requested()) return;
                     *out = std::move(**each);
                   }
