@@ -34,12 +34,17 @@ stop_terms terms_of(const region& task) noexcept {
   return pausing != nullptr ? pausing->terms() : stop_terms{};
 }
 
+/// Whether code that the user has shielded is below. The shield just below a supervisor's barrier is not one: it holds
+/// the supervisor itself and its actors.
+bool is_users_shield(const region& each) noexcept {
+  return each.kept_out() == barrier::shield && each.parent()->kept_out() != barrier::supervisor;
+}
+
 /// How long the graces and the shielded cleanups below `owner` may go on needing what it owns.
 timespan time_to_end(region& owner) noexcept {
   timespan longest;
   const auto look = [&](const region& each) {
-    // The shield just below a supervisor's barrier holds the supervisor itself and its actors.
-    if (each.kept_out() == barrier::shield && each.parent()->kept_out() != barrier::supervisor) longest = unlimited;
+    if (is_users_shield(each)) longest = unlimited;
     if (is_task(each) && !each.is_cancelled()) longest = std::max(longest, terms_of(each).grace);
     return !longest.is_unlimited();
   };
@@ -54,8 +59,10 @@ verdict judge_detached(const region& task, run_state& run, const loop& held) noe
   region* const child = terms_of(task).owner;
   region& owner = child != nullptr ? *child : run.root();
   const verdict on_owner = judge(owner, held);
-  if (on_owner.task == nullptr && !(owner.is_cancelled() && waits_for(owner, held))) return {};
-  return {&task, std::max(on_owner.patience, time_to_end(owner))};
+  if (on_owner.task == &owner) return {&task, std::max(terms_of(owner).patience(), time_to_end(owner))};
+  // A subtree around the owner is stopped first, and then the owner's place among its siblings is known.
+  if (on_owner.task != nullptr) return on_owner;
+  return owner.is_cancelled() && waits_for(owner, held) ? verdict{&task, time_to_end(owner)} : verdict{};
 }
 
 /// Judges the tasks at and above `inner`.
@@ -66,9 +73,9 @@ verdict judge(const region& inner, const loop& held) noexcept {
     if (each->is_cancelled()) {
       if (child == nullptr) return {};
       const stop_terms terms = terms_of(*child);
-      return {child, deadline_after(terms.grace, deadline_after(terms.for_siblings, {})).time_since_epoch()};
+      return {child, terms.stops_itself ? unlimited : terms.patience()};
     }
-    if (each->kept_out() == barrier::shield) {
+    if (is_users_shield(*each)) {
       run_state* const run = each->task->run;
       const bool is_detached = run != nullptr && each == &run->detached() && topmost_task != nullptr;
       return is_detached ? judge_detached(*topmost_task, *run, held) : verdict{};

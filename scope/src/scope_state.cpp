@@ -62,13 +62,11 @@ bool scope_state::goes_to_queue() noexcept {
   if (tasks_.is_cancelled(relaxed)) return false;
   if (has_pool_) return true;
   if (home_ != nullptr) return false;
-  if (is_deep_in_errand()) {
-    has_deferred_.store(true, relaxed);
-    return true;
-  }
   // Without a pool, what a sync_scope queues runs after the body. A simulation uses that to draw its order.
-  loop* const simulated = simulated_pool(env_);
-  return simulated != nullptr && simulated->random() % 2 == 0;
+  if (loop* const simulated = simulated_pool(env_)) return is_deep_in_errand() || simulated->random() % 2 == 0;
+  if (!is_deep_in_errand()) return false;
+  has_deferred_.store(true, relaxed);
+  return true;
 }
 
 scope_state::share scope_state::share_for(task_record& task, admission how) noexcept {

@@ -14,7 +14,7 @@ class service : public counted {
  public:
   /// Begins to stop, without waiting.
   virtual void begin_stop() noexcept = 0;
-  /// Pauses until it has stopped. It is called under a shield.
+  /// Pauses until it has stopped. Cancellation does not end the wait.
   virtual void await_stop(fiber& f) noexcept = 0;
 };
 
@@ -27,8 +27,6 @@ class service_owner {
 
   ~service_owner() {
     task_.services = nullptr;
-    if (services_.empty()) return;
-    const nested_region shielded(barrier::shield);
     for (const ref<service>& each : services_) each->begin_stop();
     for (const ref<service>& each : services_) each->await_stop(f_);
   }

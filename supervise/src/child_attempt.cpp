@@ -51,8 +51,9 @@ stop_terms child_attempt::terms() const noexcept {
   // Bounded, because the wait that it stands for cannot end while the thread is held.
   const timespan bounded_stop = std::min<timespan>(child.plan.stop_timeout, default_stop_timeout);
   const bool awaits_turn = !boss.is_pooled() && !stop_request.is_cancelled() && boss.may_stop_another_before(child.id);
-  return {.grace = child.plan.grace.value_or(child.plan.mail != nullptr ? bounded_stop : timespan()),
-          .for_siblings = awaits_turn ? bounded_stop : timespan()};
+  return {.grace = child.plan.grace.value_or(in_handler.load(relaxed) ? bounded_stop : timespan()),
+          .for_siblings = awaits_turn ? bounded_stop : timespan(),
+          .stops_itself = is_serving() && !child.plan.grace};
 }
 
 void child_attempt::invoke(fiber* f) {

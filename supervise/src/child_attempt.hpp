@@ -64,6 +64,8 @@ class child_attempt final : public pausing_task_of<void>, private task_owner {
   region stop_request;
   /// Likewise, once a group restart waits for the attempt and no further cancellation will come. See `sibling_wait`.
   region holds_up_restart;
+  /// An actor sets it while it handles a message.
+  atomic<bool> in_handler{false};
 
  private:
   struct news final : notice {

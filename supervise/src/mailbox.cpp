@@ -140,11 +140,14 @@ void mailbox::begin_attempt() {
 }
 
 void mailbox::serve(fiber& f, void* actor) {
-  child_attempt::current()->begin_serving();
+  child_attempt& attempt = *child_attempt::current();
+  attempt.begin_serving();
   const stop_watch stop(*this);
   while (letter* const next = take(f, stop)) {
     in_hand_ = next;
+    attempt.in_handler.store(true, relaxed);
     next->hand_to(f, actor);
+    attempt.in_handler.store(false, relaxed);
     finish(*std::exchange(in_hand_, nullptr));
   }
 }

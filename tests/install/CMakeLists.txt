@@ -5,6 +5,7 @@ foreach(way IN ITEMS find_package pkg_config fetch_content deb)
                                                  ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
 endforeach()
 
-# The consumer's own source is a target here too, so that it is in the compilation database.
-add_executable(test_install_asio EXCLUDE_FROM_ALL consumer/asio.cpp)
-target_link_libraries(test_install_asio PRIVATE weft::weft)
+# The consumer's own sources are a target here too, so that they are in the compilation database.
+add_library(test_install_sources OBJECT EXCLUDE_FROM_ALL consumer/asio.cpp consumer/asio_plugin.cpp
+                                                         consumer/asio_plugin_host.cpp)
+target_link_libraries(test_install_sources PRIVATE weft::weft)

@@ -29,11 +29,18 @@ void supervises(fiber& f) {
 /// Outlasts the watchdog's first looks, and fails if that has cancelled it.
 void works_for_a_while() { std::this_thread::sleep_for(400ms), weft::check_cancel(); }
 
-/// Runs `root` until it has stopped `source`, which cancels it as a signal would.
-void run_until_stopped(const fixture& setting, const std::stop_source& source,
-                       const std::function<void(fiber&)>& root) {
-  CHECK_THROWS_AS(weft::with_stop_token(source.get_token(), [&] { setting.run(root); }), weft::cancelled);
+/// Supervises `child` until that has stopped `source`, which cancels the root as a signal would.
+void supervise_until_stopped(const fixture& setting, const std::stop_source& source, const weft::child_spec& child) {
+  const auto whole_run = [&] { setting.run([&](fiber& f) { weft::supervise(f, {child}); }); };
+  CHECK_THROWS_AS(weft::with_stop_token(source.get_token(), whole_run), weft::cancelled);
 }
+
+/// Does what it is told, as it starts and in its handler.
+struct obedient {
+  using order = std::function<void(fiber&)>;
+  obedient(fiber& f, const order& first) { first(f); }
+  static void handle(fiber& f, const order& next) { next(f); }
+};
 
 void supervise_briefly(fiber& f, const weft::child_spec& busy) {
   weft::timeout(f, 20ms, [&] { weft::supervise(f, {busy}); });
@@ -82,7 +89,7 @@ TEST_CASE("a child that works for a sibling's orderly stop is left to finish") {
   });
 }
 
-BEHAVIOUR("a deadline stops the last child without waiting for its siblings") {
+BEHAVIOUR("a deadline stops a busy child that has a sibling and no stop timeout") {
   const auto busy = weft::child("busy", computes).stop_timeout(weft::unlimited);
   run([&](fiber& f) {
     const auto both = [&] { weft::supervise(f, {weft::child("idle", pause_until_cancelled), busy}); };
@@ -113,9 +120,7 @@ TEST_CASE("a group works on through the grace of a child of a cancelled root") {
     group.spawn(works_for_a_while);
     result = group.flush(f);
   };
-  run_until_stopped(fixture(GENERATE(0, 2)), source, [&](fiber& f) {
-    weft::supervise(f, {weft::child("server", weft::unchecked(server)).grace(1min)});
-  });
+  supervise_until_stopped(fixture(GENERATE(0, 2)), source, weft::child("server", weft::unchecked(server)).grace(1min));
   CHECK(result.flushed);
   CHECK(result.given_up == 0);
 }
@@ -128,9 +133,62 @@ TEST_CASE("a spawned task works on for the cleanup of a child of a cancelled roo
     source.request_stop();
     pause_until_cancelled(f);
   };
-  run_until_stopped(fixture(GENERATE(0, 2)), source,
-                    [&](fiber& f) { weft::supervise(f, {weft::child("server", weft::unchecked(server))}); });
+  supervise_until_stopped(fixture(GENERATE(0, 2)), source, weft::child("server", weft::unchecked(server)));
   CHECK(helped);
+}
+
+BEHAVIOUR("cancelling the root stops a spawned task while a child waits for its group") {
+  std::stop_source source;
+  const auto starter = [&](fiber& f) {
+    const weft::work_group unused(f, {.max_running = 1});
+    weft::spawn([&](fiber& own) { source.request_stop(), computes(own); });
+  };
+  supervise_until_stopped(*this, source,
+                          weft::child("starter", weft::unchecked(starter)).restart(weft::restart::temporary));
+}
+
+BEHAVIOUR("cancelling the root stops the busy group of an actor") {
+  std::stop_source source;
+  const auto job = [&] { source.request_stop(), compute_until_cancelled(); };
+  const obedient::order first = [&](fiber& f) { weft::work_group(f, {.max_running = 1}).spawn(weft::unchecked(job)); };
+  supervise_until_stopped(*this, source, weft::actor("owner", weft::address<obedient>(), weft::unchecked(first)));
+}
+
+TEST_CASE("a busy handler is cancelled only if its actor has a grace") {
+  const bool has_grace = GENERATE(false, true);
+  std::stop_source source;
+  bool completed = false;
+  const weft::address<obedient> mail;
+  REQUIRE(mail.try_send(obedient::order([&](fiber& f) {
+    source.request_stop();
+    weft::compute(f, has_grace ? compute_until_cancelled : works_for_a_while);
+    completed = true;
+  })));
+  weft::child_spec actor = weft::actor("busy", mail, weft::unchecked(obedient::order([](fiber&) {})));
+  if (has_grace) actor.grace(1ms);
+  fixture setting(GENERATE(0, 2));
+  supervise_until_stopped(setting, source, actor);
+  CHECK(completed != has_grace);
+  std::ignore = setting.reports.take(weft::report_kind::dropped);
+}
+
+TEST_CASE("in a subtree, a child's group works on until that child's turn to stop") {
+  std::stop_source source;
+  const weft::event front_runs;
+  const weft::event finished;
+  const auto job = [&] { source.request_stop(), works_for_a_while(), finished.set(); };
+  const auto store = [&](fiber& f) {
+    front_runs.wait(f);
+    weft::work_group(f, {.max_running = 1}).spawn(weft::unchecked(job));
+    pause_until_cancelled(f);
+  };
+  const auto front = [&](fiber& f) { front_runs.set(), finished.wait(f); };
+  const auto subtree = [&](fiber& f) {
+    weft::supervise(f, {weft::child("store", weft::unchecked(store)),
+                        weft::child("front", weft::unchecked(front)).restart(weft::restart::transient).grace(10s)});
+  };
+  supervise_until_stopped(fixture(GENERATE(0, 2)), source, weft::child("subtree", weft::unchecked(subtree)));
+  CHECK(finished.is_set());
 }
 
 TEST_CASE("a busy child gets its whole grace each time") {

@@ -6,6 +6,37 @@
 
 using namespace weft::test;
 
+namespace awkward {
+
+/// Legal, but in the way of careless generic code.
+struct number {
+  number() = default;
+  explicit number(int given) : value(given) {}
+  explicit number(const number&) = default;
+  number(number&&) = default;
+  number& operator=(const number&) = default;
+  number& operator=(number&&) = default;
+  ~number() = default;
+
+  void operator&() const = delete;
+  friend auto operator<=>(const number&, const number&) = default;
+
+  int value = 0;
+};
+
+template <class Iterator>
+void advanced(const Iterator& first, std::uint64_t offset) = delete;
+
+}  // namespace awkward
+
+BEHAVIOUR("a value may forbid taking its address and implicit copies, and share names with weft's helpers") {
+  std::vector<awkward::number> numbers;
+  for (const int each : {3, 1, 2}) numbers.emplace_back(each);
+  rt.install([&] { weft::parallel_sort(numbers); });
+  CHECK(std::ranges::is_sorted(numbers));
+  CHECK(weft::lend(awkward::number(4))->value == 4);
+}
+
 BEHAVIOUR("a timeout's body may take the fiber, and a sleep may be until unlimited") {
   explore([](fiber& f) {
     CHECK(weft::timeout(f, 1s, [](fiber& own) { return weft::yield(own), 7; }) == 7);

@@ -36,6 +36,23 @@ BEHAVIOUR("a chain of sync tasks, each spawned by the last, needs no stack in pr
   CHECK(ran == 20'000);
 }
 
+BEHAVIOUR("a task that joins another never runs on top of it, however deep that one spawns") {
+  std::atomic<int> ran = 0;
+  const auto spawn_from_deep = [&](const weft::sync_scope& s) {
+    std::array<volatile char, 600 << 10> frame{};
+    s.spawn([&] { ++ran; });
+    ran += frame[0];
+  };
+  constexpr int seeds = 40;
+  const auto body = [&](weft::sync_scope& s) {
+    const auto outer = s.spawn([&] { s.spawn(spawn_from_deep, std::cref(s)); });
+    s.spawn([outer] { outer.join(); });
+    outer.join();
+  };
+  explore([&](fiber& f) { weft::compute(f, [&] { weft::with_scope(body); }); }, seeds);
+  CHECK(ran == seeds);
+}
+
 BEHAVIOUR("a task may join one that waits for a slot") {
   std::atomic<int> total = 0;
   rt.install([&] {

@@ -5,4 +5,5 @@ weft_add_tests(supervise
 
 add_library(foreign_macros OBJECT foreign_macros.cpp)
 target_link_libraries(foreign_macros PRIVATE weft::weft)
+target_compile_options(foreign_macros PRIVATE -Wshadow)
 weft_enable_warnings(foreign_macros)

@@ -109,7 +109,8 @@ class scanner {
     for_parts(0, carries_.size() - 1, [&](pacer& pace, std::uint64_t part, bool leads) {
       if (any_grouping && leads) return scan_part(pace, begun++, store, true);
       const std::uint64_t begin = part * part_size_;
-      carries_[part + 1].emplace(detail::fold(static_cast<T>(items(begin)), items, op_, pace, begin + 1, begin + part_size_));
+      carries_[part + 1].emplace(
+          detail::fold(static_cast<T>(items(begin)), items, op_, pace, begin + 1, begin + part_size_));
     });
   }
 

@@ -19,7 +19,9 @@ namespace detail {
 template <class Iterator, class Less>
 bool sort_if_monotonic(Iterator first, std::ptrdiff_t count, Less less) {
   const bool descending = less(first[1], first[0]);
-  const auto turns = [=](std::uint64_t i) { return less(*detail::advanced(first, i + 1), *detail::advanced(first, i)) != descending; };
+  const auto turns = [=](std::uint64_t i) {
+    return less(*detail::advanced(first, i + 1), *detail::advanced(first, i)) != descending;
+  };
   const auto pairs = static_cast<std::uint64_t>(count - 1);
   // Nearly all other input shows itself at once, and is spared the forks.
   const std::uint64_t glance = std::min<std::uint64_t>(pairs, 8);

@@ -215,7 +215,7 @@ WEFT_DETAIL_WITH_CALL_SITE(spawn, , detail::spawn_into_run)
 /// started.
 template <class Body>
 decltype(auto)(timeout)(fiber& f, timespan limit, Body&& body,
-                       std::source_location site = std::source_location::current()) {
+                        std::source_location site = std::source_location::current()) {
   checkpoint(f, "timeout", site);
   if constexpr (std::invocable<Body>) {
     return (weft::timeout)(limit, std::forward<Body>(body));

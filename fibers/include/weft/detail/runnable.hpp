@@ -40,8 +40,13 @@ class sleeper : public cancel_listener {
 /// How a task is stopped, for the watchdog, which does it while the task keeps its owner from running.
 struct stop_terms {
   timespan grace{};
-  timespan for_siblings{};  ///< How long those that should stop first may need it.
-  region* owner = nullptr;  ///< The supervised child whose end stops it, if it does not hang below that.
+  timespan for_siblings{};    ///< How long those that should stop first may need it.
+  region* owner = nullptr;    ///< The supervised child whose end stops it, if it does not hang below that.
+  bool stops_itself = false;  ///< Whether it is only ever asked, and never cancelled.
+
+  [[nodiscard]] timespan patience() const noexcept {
+    return deadline_after(grace, deadline_after(for_siblings, {})).time_since_epoch();
+  }
 };
 
 /// A pausing task as its loop sees it. Every `fiber` is one.

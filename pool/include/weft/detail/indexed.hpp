@@ -138,8 +138,9 @@ void with_changeable_items(Range& range, Use&& use) {
 template <class Value, class Out, class Fill>
 Out with_output(Out out, std::uint64_t count, Fill&& fill) {
   if constexpr (std::random_access_iterator<Out> && std::is_lvalue_reference_v<std::iter_reference_t<Out>>) {
-    fill(
-        [out]<class Given>(std::uint64_t index, Given&& value) { *detail::advanced(out, index) = std::forward<Given>(value); });
+    fill([out]<class Given>(std::uint64_t index, Given&& value) {
+      *detail::advanced(out, index) = std::forward<Given>(value);
+    });
     return detail::advanced(out, count);
   } else {
     std::vector<std::optional<Value>> waiting(count);

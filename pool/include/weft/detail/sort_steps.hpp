@@ -26,7 +26,8 @@ namespace weft::detail {
 /// Items that are cheaper to copy every time than to branch on, since half such branches are mispredicted.
 template <class Iterator, class T = std::iter_value_t<Iterator>>
 concept cheap_items = std::same_as<std::iter_reference_t<Iterator>, T&> && std::is_trivially_copy_constructible_v<T> &&
-                      std::is_trivially_destructible_v<T> && std::is_convertible_v<T&, T> && std::is_copy_assignable_v<T> && sizeof(T) <= 32;
+                      std::is_trivially_destructible_v<T> && std::is_convertible_v<T&, T> &&
+                      std::is_copy_assignable_v<T> && sizeof(T) <= 32;
 
 template <class T, class... Candidates>
 concept one_of = (std::same_as<T, Candidates> || ...);
