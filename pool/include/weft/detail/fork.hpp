@@ -2,7 +2,9 @@
 
 // The owner's side of a latent fork. The thief's side and the invariants are in src/fork_stack.hpp.
 
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <type_traits>
@@ -91,11 +93,28 @@ struct held_branch<Branch> {
   using type = Branch;
 };
 
+using word_pair = std::array<std::uintptr_t, 2>;
+
+template <class Branch>
+concept two_words = std::is_trivially_copyable_v<Branch> && sizeof(Branch) == sizeof(word_pair);
+
+/// g++ would copy a branch that came in two registers by storing each and loading both at once, which stalls for
+/// longer than the rest of the fork takes.
+template <two_words Branch>
+[[gnu::always_inline]] inline Branch copy_word_by_word(const Branch& original) noexcept {
+  auto [low, high] = std::bit_cast<word_pair>(original);
+  __asm__("" : "+r"(low), "+r"(high));
+  return std::bit_cast<Branch>(word_pair{low, high});
+}
+
 template <class Branch>
 struct fork_of : fork {
   using result_type = branch_result<Branch>;
 
   fork_of(Branch& right, region* from) noexcept : fork{&run_stolen, {from}}, branch(right) {}
+  fork_of(Branch& right, region* from) noexcept
+    requires two_words<Branch>
+      : fork{&run_stolen, {from}}, branch(detail::copy_word_by_word(right)) {}
   fork_of(const fork_of&) = delete;
   fork_of& operator=(const fork_of&) = delete;
   ~fork_of() {}  // NOLINT(modernize-use-equals-default): `= default` would be deleted, because of the union
