@@ -22,6 +22,9 @@ _REASONS = {
         "The thread that spawns writes five cache lines for each task, and another core reads them, so the time "
         "follows the latency between cores. OpenMP instead runs tasks on the spawner once its queue is long, which "
         "idles the other threads if one of those is slow.",
+    r"sync/tiny_tasks\.linear_time":
+        "The two sizes run in separate processes, and each follows the latency between cores at that moment, which "
+        "varies severalfold in a virtual machine.",
     r"sync/tiny_tasks\.few.*":
         "Each task has a handle and a place in the cancel tree, and so does the scope. Keeping those safe across "
         "threads takes about six atomic operations for each task, which are half of the time.",
@@ -37,6 +40,9 @@ _REASONS = {
     r"pausing/many_to_many@[28]":
         "Every operation moves the channel's cache lines between cores. weft also hands each value to the longest "
         "waiter, to be fair, which costs a wake on the other thread where Boost.Fiber lets whoever is running take it.",
+    r"pausing/mutex\.contended@2":
+        "The lock passes to its longest waiter, to be fair, which is often a wake on the other core. So the time "
+        "follows the latency between cores, which varies severalfold in a virtual machine.",
     r"pausing/sleepers":
         "This is a first burst, and over half of it is the kernel giving each task a guard, a page and a page table. "
         "Boost.Fiber's default stacks come from `malloc`, with no guard.",
