@@ -11,8 +11,9 @@ namespace {
 
 /// A poller outlives the run that made it, so a plug-in that holds its code must stay loaded.
 void keep_loaded(poller_factory code) noexcept {
+  static constinit atomic<poller_factory> last_kept{nullptr};
   Dl_info holder{};
-  if (dladdr(reinterpret_cast<void*>(code), &holder) == 0) return;
+  if (last_kept.exchange(code, relaxed) == code || dladdr(reinterpret_cast<void*>(code), &holder) == 0) return;
   if (void* const library = dlopen(holder.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)) dlclose(library);
 }
 
@@ -29,16 +30,14 @@ poller_set::~poller_set() {
 }
 
 poller& poller_set::borrow(poller_factory make) {
-  std::unique_lock hold(lock_);
+  keep_loaded(make);  // not under the lock: the loader has its own, under which it may call weft
+  const std::lock_guard hold(lock_);
   const auto unused = std::ranges::find_if(members_, [](const member& each) { return !each.borrowed.load(); });
   if (unused != members_.end()) {
     unused->reclaim();
     return *unused->events;
   }
-  hold.unlock();  // the loader has a lock of its own, under which it may call weft
-  keep_loaded(make);
   std::unique_ptr<poller> made = make();
-  hold.lock();
   return *(members_.emplace_back().events = std::move(made));
 }
 

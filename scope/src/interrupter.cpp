@@ -34,8 +34,7 @@ stop_terms terms_of(const region& task) noexcept {
   return pausing != nullptr ? pausing->terms() : stop_terms{};
 }
 
-/// Whether code that the user has shielded is below. The shield just below a supervisor's barrier is not one: it holds
-/// the supervisor itself and its actors.
+/// The shield just below a supervisor's barrier is weft's own, and holds the supervisor itself and its actors.
 bool is_users_shield(const region& each) noexcept {
   return each.kept_out() == barrier::shield && each.parent()->kept_out() != barrier::supervisor;
 }
@@ -45,7 +44,7 @@ timespan time_to_end(region& owner) noexcept {
   timespan longest;
   const auto look = [&](const region& each) {
     if (is_users_shield(each)) longest = unlimited;
-    if (is_task(each) && !each.is_cancelled()) longest = std::max(longest, terms_of(each).grace);
+    if (is_task(each)) longest = std::max(longest, terms_of(each).grace);
     return !longest.is_unlimited();
   };
   owner.walk(look, [](region&) {});
@@ -62,7 +61,8 @@ verdict judge_detached(const region& task, run_state& run, const loop& held) noe
   if (on_owner.task == &owner) return {&task, std::max(terms_of(owner).patience(), time_to_end(owner))};
   // A subtree around the owner is stopped first, and then the owner's place among its siblings is known.
   if (on_owner.task != nullptr) return on_owner;
-  return owner.is_cancelled() && waits_for(owner, held) ? verdict{&task, time_to_end(owner)} : verdict{};
+  const bool is_ending = owner.is_cancelled() || terms_of(owner).is_stopping_itself;
+  return is_ending && waits_for(owner, held) ? verdict{&task, time_to_end(owner)} : verdict{};
 }
 
 /// Judges the tasks at and above `inner`.
@@ -70,6 +70,11 @@ verdict judge(const region& inner, const loop& held) noexcept {
   const region* topmost_task = nullptr;
   const region* child = nullptr;
   for (const region* each = &inner; each != nullptr; each = each->parent()) {
+    if (each->kept_out() == barrier::supervisor) {
+      // Every child is a pausing task. A sync one there was started by the supervisor's own callback.
+      if (topmost_task == nullptr || pausing_task_around(*topmost_task) == nullptr) return {};
+      child = waits_for(*each, held) ? topmost_task : nullptr;
+    }
     if (each->is_cancelled()) {
       if (child == nullptr) return {};
       const stop_terms terms = terms_of(*child);
@@ -80,7 +85,6 @@ verdict judge(const region& inner, const loop& held) noexcept {
       const bool is_detached = run != nullptr && each == &run->detached() && topmost_task != nullptr;
       return is_detached ? judge_detached(*topmost_task, *run, held) : verdict{};
     }
-    if (each->kept_out() == barrier::supervisor) child = waits_for(*each, held) ? topmost_task : nullptr;
     if (is_task(*each)) topmost_task = each;
   }
   return {};

@@ -44,7 +44,7 @@ void require_plain_thread(std::source_location site) {
 
 void require_shared_cxx_runtime(const void* callers_exceptions) {
   if (callers_exceptions != &exception_state::of_this_thread())
-    refuse("run",
+    refuse("run or post",
            "the caller has a hidden copy of libstdc++, so tasks would mix up their exceptions. "
            "Link it without -static-libstdc++.");
 }

@@ -44,16 +44,30 @@ void child_attempt::announce_ready() noexcept {
 void child_attempt::begin_serving() noexcept {
   // Sequentially consistent: the keeper requests a stop and then loads this, and the actor does the opposite.
   serving_.store(true);
+  // The watchdog judges and cancels under this region's lock. So it has either finished, or will see that.
+  context.walk([](region&) { return false; }, [](region&) {});
   announce_ready();
 }
 
 stop_terms child_attempt::terms() const noexcept {
   // Bounded, because the wait that it stands for cannot end while the thread is held.
   const timespan bounded_stop = std::min<timespan>(child.plan.stop_timeout, default_stop_timeout);
-  const bool awaits_turn = !boss.is_pooled() && !stop_request.is_cancelled() && boss.may_stop_another_before(child.id);
-  return {.grace = child.plan.grace.value_or(in_handler.load(relaxed) ? bounded_stop : timespan()),
+  const bool was_asked = stop_request.is_cancelled();
+  const bool awaits_turn =
+      !boss.is_pooled() && !was_asked && !boss.is_killed() && boss.may_stop_another_before(child.id);
+  const bool has_grace = child.plan.grace && !context.is_cancelled();
+  const bool stops_itself = is_serving() && !child.plan.grace && !boss.is_killed();
+  return {.grace = has_grace                    ? *child.plan.grace
+                   : is_finishing.load(relaxed) ? bounded_stop
+                                                : timespan(),
           .for_siblings = awaits_turn ? bounded_stop : timespan(),
-          .stops_itself = is_serving() && !child.plan.grace};
+          .stops_itself = stops_itself,
+          .is_stopping_itself = stops_itself && was_asked};
+}
+
+void child_attempt::destroy_captures() noexcept {
+  is_finishing.store(true, relaxed);
+  services_.reset();
 }
 
 void child_attempt::invoke(fiber* f) {

@@ -64,8 +64,8 @@ class child_attempt final : public pausing_task_of<void>, private task_owner {
   region stop_request;
   /// Likewise, once a group restart waits for the attempt and no further cancellation will come. See `sibling_wait`.
   region holds_up_restart;
-  /// An actor sets it while it handles a message.
-  atomic<bool> in_handler{false};
+  /// Set while it does what a stop waits for: an actor's handler or destructor, or the stopping of its work groups.
+  atomic<bool> is_finishing{false};
 
  private:
   struct news final : notice {
@@ -81,7 +81,7 @@ class child_attempt final : public pausing_task_of<void>, private task_owner {
 
   [[nodiscard]] stop_terms terms() const noexcept override;
   void invoke(fiber* f) override;
-  void destroy_captures() noexcept override { services_.reset(); }
+  void destroy_captures() noexcept override;
 
   bool on_crash(task_record& task, const crashed& failure, const std::exception_ptr& thrown) noexcept override;
   void on_end(ref<task_record> task) noexcept override;

@@ -71,6 +71,7 @@ class keeper : private cancel_listener {
   bool post(notice& item) noexcept;
   void shut_down(cancel_level how) noexcept { open_.cancel(how); }
   [[nodiscard]] bool is_pooled() const noexcept { return pooled_; }
+  [[nodiscard]] bool is_killed() const noexcept { return level() == cancel_level::killed; }
   /// Whether a shutdown may have to stop another child before it gets to this one.
   [[nodiscard]] bool may_stop_another_before(child_id child) const noexcept {
     return child < last_of_several_.load(relaxed);

@@ -143,11 +143,14 @@ void mailbox::serve(fiber& f, void* actor) {
   child_attempt& attempt = *child_attempt::current();
   attempt.begin_serving();
   const stop_watch stop(*this);
-  while (letter* const next = take(f, stop)) {
-    in_hand_ = next;
-    attempt.in_handler.store(true, relaxed);
-    next->hand_to(f, actor);
-    attempt.in_handler.store(false, relaxed);
+  for (;;) {
+    // The watchdog cancels without asking for a stop, and a handler must not begin only to be cut short.
+    if (!stop.is_cancelled()) check_cancel();
+    attempt.is_finishing.store(false, relaxed);
+    in_hand_ = take(f, stop);
+    attempt.is_finishing.store(true, relaxed);
+    if (in_hand_ == nullptr) return;
+    in_hand_->hand_to(f, actor);
     finish(*std::exchange(in_hand_, nullptr));
   }
 }

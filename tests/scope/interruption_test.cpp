@@ -143,8 +143,9 @@ BEHAVIOUR("cancelling the root stops a spawned task while a child waits for its 
     const weft::work_group unused(f, {.max_running = 1});
     weft::spawn([&](fiber& own) { source.request_stop(), computes(own); });
   };
-  supervise_until_stopped(*this, source,
-                          weft::child("starter", weft::unchecked(starter)).restart(weft::restart::temporary));
+  supervise_until_stopped(
+      *this, source,
+      weft::child("starter", weft::unchecked(starter)).restart(weft::restart::temporary).stop_timeout(100ms));
 }
 
 BEHAVIOUR("cancelling the root stops the busy group of an actor") {
@@ -189,6 +190,58 @@ TEST_CASE("in a subtree, a child's group works on until that child's turn to sto
   };
   supervise_until_stopped(fixture(GENERATE(0, 2)), source, weft::child("subtree", weft::unchecked(subtree)));
   CHECK(finished.is_set());
+}
+
+TEST_CASE("an actor that is cancelled while it is built begins no handler") {
+  std::stop_source source;
+  bool began = false;
+  const weft::address<obedient> mail;
+  REQUIRE(mail.try_send(obedient::order([&](fiber&) { began = true; })));
+  const obedient::order first = [&](fiber&) { source.request_stop(), block_until(weft::cancel_requested); };
+  fixture setting(GENERATE(0, 2));
+  supervise_until_stopped(setting, source, weft::actor("slow", mail, weft::unchecked(first)));
+  CHECK_FALSE(began);
+  CHECK(setting.reports.take(weft::report_kind::dropped).size() == 1);
+}
+
+BEHAVIOUR("a kill stops a busy handler after its stop timeout") {
+  const weft::address<obedient> mail;
+  const obedient::order nothing = [](fiber&) {};
+  const weft::supervisor boss({weft::actor("busy", mail, weft::unchecked(nothing)).stop_timeout(1ms)});
+  REQUIRE(mail.try_send(obedient::order([&](fiber& f) { boss.kill(), computes(f); })));
+  CHECK_THROWS_AS(run([&](fiber& f) { boss.run(f); }), weft::cancelled);
+  std::ignore = reports.take(weft::report_kind::dropped);
+}
+
+TEST_CASE("what a supervisor's callback starts is not taken for a child") {
+  std::stop_source source;
+  bool finished = false;
+  const auto on_event = [&](const weft::child_event& /*change*/) {
+    if (!source.request_stop()) return;
+    weft::with_scope([&](weft::sync_scope& s) { s.spawn([&] { works_for_a_while(), finished = true; }); });
+  };
+  const auto root = [&](fiber& f) {
+    weft::supervise(f, {weft::child("idle", pause_until_cancelled)}, {.on_event = on_event});
+  };
+  const fixture setting(GENERATE(0, 2));
+  CHECK_THROWS_AS(weft::with_stop_token(source.get_token(), [&] { setting.run(root); }), weft::cancelled);
+  CHECK(finished);
+}
+
+TEST_CASE("a spawned task works on for the cleanup of a child's group") {
+  std::stop_source source;
+  bool helped = false;
+  const auto job = [&](fiber& f) {
+    const auto goodbye = weft::finally([&] { weft::spawn(works_for_a_while).join(f), helped = true; });
+    source.request_stop();
+    pause_until_cancelled(f);
+  };
+  const auto owner = [&](fiber& f) {
+    weft::work_group(f, {.max_running = 1}).spawn(weft::unchecked(job));
+    pause_until_cancelled(f);
+  };
+  supervise_until_stopped(fixture(GENERATE(0, 2)), source, weft::child("owner", weft::unchecked(owner)));
+  CHECK(helped);
 }
 
 TEST_CASE("a busy child gets its whole grace each time") {

@@ -40,9 +40,10 @@ class sleeper : public cancel_listener {
 /// How a task is stopped, for the watchdog, which does it while the task keeps its owner from running.
 struct stop_terms {
   timespan grace{};
-  timespan for_siblings{};    ///< How long those that should stop first may need it.
-  region* owner = nullptr;    ///< The supervised child whose end stops it, if it does not hang below that.
-  bool stops_itself = false;  ///< Whether it is only ever asked, and never cancelled.
+  timespan for_siblings{};          ///< How long those that should stop first may need it.
+  region* owner = nullptr;          ///< The supervised child whose end stops it, if it does not hang below that.
+  bool stops_itself = false;        ///< Whether it is only ever asked, and never cancelled.
+  bool is_stopping_itself = false;  ///< Whether such a task has been asked.
 
   [[nodiscard]] timespan patience() const noexcept {
     return deadline_after(grace, deadline_after(for_siblings, {})).time_since_epoch();
