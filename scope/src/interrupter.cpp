@@ -95,22 +95,22 @@ verdict judge(const region& inner, const loop& held) noexcept {
 void interrupt_holder(const loop& held, long_turn& turn) noexcept {
   region& runs = held.group().env().runs;
   bool found_holder = false;
-  const region* due = nullptr;
+  verdict due;
   const auto look = [&](const region& each) {
     if (found_holder) return false;
     found_holder = turn.errand_of != nullptr ? each.task == turn.errand_of : each.listener == turn.task;
-    if (found_holder) due = judge(each, held).task;
+    if (found_holder) due = judge(each, held);
     return !found_holder;
   };
   if (turn.task != nullptr) runs.walk(look, [](region&) {});
 
-  if (std::exchange(turn.due_to_stop, due) != due) turn.due_since = clock::now();
-  if (due == nullptr) return;
+  if (std::exchange(turn.due_to_stop, due.task) != due.task) turn.due_since = clock::now();
+  const auto is_overdue = [&](const verdict& found) {
+    return found.task == due.task && clock::now() >= deadline_after(found.patience, turn.due_since);
+  };
+  if (due.task == nullptr || !is_overdue(due)) return;
   // It is judged again, because no lock has been held meanwhile.
-  runs.cancel_first([&](const region& each) {
-    const verdict again = &each == due ? judge(each, held) : verdict{};
-    return again.task == due && clock::now() >= deadline_after(again.patience, turn.due_since);
-  });
+  runs.cancel_first([&](const region& each) { return &each == due.task && is_overdue(judge(each, held)); });
 }
 
 }  // namespace weft::detail
