@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,7 +21,7 @@ namespace weft::detail {
 namespace {
 
 constexpr int status_of_failure = 1;
-constexpr int status_of_abandonment = 70;  // EX_SOFTWARE
+constexpr int status_of_abandonment = EX_SOFTWARE;
 constexpr int status_of_signal = 128;
 
 /// Time for tasks to unwind after the last grace has run out.
