@@ -35,6 +35,15 @@ void supervise_until_stopped(const fixture& setting, const std::stop_source& sou
   CHECK_THROWS_AS(weft::with_stop_token(source.get_token(), whole_run), weft::cancelled);
 }
 
+/// A child that runs `job` in a group of its own, and waits to be cancelled.
+weft::child_spec owner_of(const auto& job) {
+  const auto owner = [&job](fiber& f) {
+    weft::work_group(f, {.max_running = 1}).spawn(weft::unchecked(job));
+    pause_until_cancelled(f);
+  };
+  return weft::child("owner", weft::unchecked(owner));
+}
+
 /// Does what it is told, as it starts and in its handler.
 struct obedient {
   using order = std::function<void(fiber&)>;
@@ -100,12 +109,8 @@ BEHAVIOUR("a deadline stops a busy child that has a sibling and no stop timeout"
 BEHAVIOUR("cancelling a supervisor stops the busy group of its child") {
   std::stop_source source;
   const auto job = [&] { source.request_stop(), compute_until_cancelled(); };
-  const auto owner = [&](fiber& f) {
-    weft::work_group(f, {.max_running = 1}).spawn(weft::unchecked(job));
-    pause_until_cancelled(f);
-  };
   run([&](fiber& f) {
-    const auto supervised = [&] { weft::supervise(f, {weft::child("owner", weft::unchecked(owner))}); };
+    const auto supervised = [&] { weft::supervise(f, {owner_of(job)}); };
     CHECK_THROWS_AS(weft::with_stop_token(source.get_token(), supervised), weft::cancelled);
   });
 }
@@ -236,11 +241,7 @@ TEST_CASE("a spawned task works on for the cleanup of a child's group") {
     source.request_stop();
     pause_until_cancelled(f);
   };
-  const auto owner = [&](fiber& f) {
-    weft::work_group(f, {.max_running = 1}).spawn(weft::unchecked(job));
-    pause_until_cancelled(f);
-  };
-  supervise_until_stopped(fixture(GENERATE(0, 2)), source, weft::child("owner", weft::unchecked(owner)));
+  supervise_until_stopped(fixture(GENERATE(0, 2)), source, owner_of(job));
   CHECK(helped);
 }
 
